@@ -1,0 +1,1 @@
+"""Readers and writers for outside formats, built on the public API of mhou-hep."""

@@ -1,0 +1,42 @@
+"""Series, bands and estimators on plain arrays. An estimator plugin builds on these names."""
+
+from .band import Band
+from .display import Summary
+from .distribution import Distribution, Symmetric
+from .errors import MhouError, MhouWarning, require, warn
+from .estimators import Estimator, as_estimator, estimator_names
+from .flags import Flag, flag_labels
+from .orders import ORDER_PATTERN, order_index, order_name, parse_order
+from .points import CENTRAL, Point, point_set
+from .running import running_coupling
+from .series import Layer, Series
+from .terms import need_power_series, series_flags, split_terms
+
+__all__ = [
+    "CENTRAL",
+    "ORDER_PATTERN",
+    "Band",
+    "Distribution",
+    "Estimator",
+    "Flag",
+    "Layer",
+    "MhouError",
+    "MhouWarning",
+    "Point",
+    "Series",
+    "Summary",
+    "Symmetric",
+    "as_estimator",
+    "estimator_names",
+    "flag_labels",
+    "need_power_series",
+    "order_index",
+    "order_name",
+    "parse_order",
+    "point_set",
+    "require",
+    "running_coupling",
+    "series_flags",
+    "split_terms",
+    "warn",
+]

@@ -1,0 +1,161 @@
+"""The Cacciari-Houdeau model and its modification CH-bar (arXiv:1409.5036, section 2)."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from mhou_hep.core.arrays import Array, blocks
+from mhou_hep.core.band import Band
+from mhou_hep.core.distribution import Plateau
+from mhou_hep.core.errors import MhouError
+from mhou_hep.core.flags import Flag, Flags
+from mhou_hep.core.terms import flat, need_power_series, series_flags, split_terms, term_errors
+
+from .base import Estimator
+
+if TYPE_CHECKING:
+    from mhou_hep.core.series import Series
+
+
+@dataclass(frozen=True, kw_only=True)
+class CHBar(Estimator):
+    """CH-bar: the next term is bounded like the known ones, up to a factorial growth.
+
+    With terms ``t_n`` known up to the power ``k`` of the coupling, the plateau of the posterior
+    has the half-width ``max_n |t_n| (alpha_s / lam)^(k+1-n) k! / (n-1)!`` (eq. 2.15). A term with
+    ``n = 0`` counts only in a hadronic series that is no ratio, with ``(n-1)!`` taken as 1.
+
+    Parameters
+    ----------
+    lam
+        The expansion parameter is ``alpha_s / lam``. By default 0.6 for a hadronic series and
+        1 otherwise, as the paper's survey found.
+    """
+
+    name: ClassVar[str] = "chbar"
+    title: ClassVar[str] = "CH-bar"
+    references: ClassVar[tuple[str, ...]] = ("arXiv:1409.5036", "arXiv:1105.5152")
+
+    lam: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.lam is not None and not (np.isreal(self.lam) and 0 < self.lam < math.inf):
+            raise MhouError(f"lam is {self.lam!r}, but must be a positive number such as 0.6.")
+
+    def __call__(self, series: Series) -> Band:
+        lam = self.lam or (0.6 if series.hadronic else 1.0)
+        return Expansion.of(series, self.title, lam=lam, factorial=True).band(self)
+
+
+@dataclass(frozen=True)
+class CH(Estimator):
+    """The original model (eq. 2.8): `CHBar` without the factorials and with ``lam = 1``."""
+
+    name: ClassVar[str] = "ch"
+    title: ClassVar[str] = "CH"
+    references: ClassVar[tuple[str, ...]] = ("arXiv:1105.5152",)
+
+    def __call__(self, series: Series) -> Band:
+        return Expansion.of(series, self.title, lam=1.0, factorial=False).band(self)
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """A series as the model reads it. ``alpha_s`` and ``power`` are numbers or flat arrays."""
+
+    series: Series
+    alpha_s: Any
+    power: Any
+    lam: float
+    factorial: bool
+
+    @classmethod
+    def of(cls, series: Series, method: str, *, lam: float, factorial: bool) -> Expansion:
+        """Check that the model applies to ``series``."""
+        need_power_series(series, method)
+        alpha_s = series.coupling.need_alpha_s(method)
+        power: Any = series.coupling.need_born_power(method)
+        if power < 0:
+            raise MhouError(
+                f"{method} has no meaning for a ratio that starts at alpha_s^{power}. "
+                "Divide the other way round."
+            )
+        if series.power_shift is not None:
+            power = power + series.power_shift.ravel().astype(int)
+        per_bin = np.ravel(alpha_s) if isinstance(alpha_s, np.ndarray) else alpha_s
+        return cls(series, per_bin, power, lam, factorial)
+
+    @property
+    def counts_zeroth(self) -> bool:
+        """Whether a term without any power of the coupling counts."""
+        return self.series.hadronic and not self.series.derived
+
+    def bound(self, terms: Array, bins: slice = slice(None)) -> Array:
+        """The largest counted term, each grown to the first missing order. Overwrites ``terms``."""
+        alpha_s, power = (x[bins] if np.ndim(x) else x for x in (self.alpha_s, self.power))
+        sizes = np.abs(terms, out=terms)
+        width: Array = sizes[0]
+        for order, size in enumerate(sizes):
+            n = power + order
+            if not self.counts_zeroth:
+                size *= n > 0
+            if order:
+                np.maximum(width, size, out=width)
+            width *= alpha_s / self.lam * (np.maximum(n, 1) if self.factorial else 1)
+        return width
+
+    def plateau(self) -> Plateau:
+        """The posterior of the first missing term."""
+        series, cumulative = self.series, flat(self.series.cumulative)
+        orders, size = cumulative.shape
+        width, start = np.empty(size), np.empty(size, dtype=np.int8)
+        for bins in blocks(size):
+            terms, start[bins] = split_terms(cumulative[:, bins])
+            width[bins] = self.bound(terms, bins)
+        first: Any = start if start.any() else 0
+        count = orders - first
+        if not self.counts_zeroth:
+            leading = self.power + first
+            count = np.where(leading < 0, 0, count - (leading == 0))
+            unknown = (count == 0) & cumulative.any(axis=0)
+            if size and unknown.all():
+                raise MhouError(
+                    "No estimate exists: the only term has no power of alpha_s, and such a term "
+                    "counts only in a hadronic cross section. Add the next order."
+                )
+            width[unknown] = np.inf
+            count = np.maximum(count, 1)
+        count = count.reshape(series.shape) if np.ndim(count) else int(count)
+        return Plateau(width.reshape(series.shape), count)
+
+    def flags(self, width: Array) -> Flags:
+        """The flags of each bin, given the half-width of its plateau."""
+        series, width = self.series, width.ravel()
+        terms, start = split_terms(flat(series.cumulative))
+        flags = series_flags(series, terms, start)
+        flags |= Flag.NO_ESTIMATE.where(np.isinf(width))
+        flags |= Flag.ZERO_WIDTH.where((width == 0) & terms.any(axis=0))
+        if series.errors is not None:
+            flags |= Flag.MC_NOISE.where(self.bound(term_errors(series, start)) > width)
+        return flags.reshape(series.shape)
+
+    def band(self, estimator: Estimator) -> Band:
+        """The band of the paper."""
+        series, plateau = self.series, self.plateau()
+        return Band(
+            series=series,
+            estimator=estimator,
+            distribution=plateau,
+            used={
+                "lam": self.lam,
+                "alpha_s": series.alpha_s,
+                "born_power": series.born_power,
+                "hadronic": series.hadronic,
+            },
+            find_flags=partial(self.flags, plateau.width),
+        )
