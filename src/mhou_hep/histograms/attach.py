@@ -1,0 +1,196 @@
+"""A user's own histogram that carries the orders of a prediction along."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import boost_histogram as bh
+import hist
+import numpy as np
+
+import mhou_hep
+from mhou_hep.core.arrays import Mask, divide
+from mhou_hep.core.errors import MhouError
+from mhou_hep.core.estimators import Estimator
+from mhou_hep.core.series import Series
+
+from . import axes as ax
+from .arithmetic import scaled
+from .band import PredictionBand
+from .bins import Bins
+from .prediction import Prediction
+
+_PROPORTIONAL = 1e-5  # allows for single precision and for six printed digits
+
+
+class AttachedHist(hist.Hist, family=mhou_hep):  # type: ignore[type-arg]
+    """A `hist.Hist` that also has `band`. Made by `attach`.
+
+    Slicing, rebinning, projecting, adding, scaling, copying and pickling carry the orders along.
+    After any other change of the contents, `band` asks to attach again.
+    """
+
+    # The orders, scaled so that the highest equals the contents, and the number of filled
+    # cells without a prediction that went into each cell.
+    _held: Prediction
+    _unknown: Any
+
+    @property
+    def missing(self) -> Mask:
+        """The cells, flow bins included, that are filled but have no prediction and so no band."""
+        return np.asarray(self._unknown.values(flow=True) > 0)
+
+    @property
+    def prediction(self) -> Prediction:
+        """The orders and scale variations, scaled to the contents of this histogram."""
+        held = self._held
+        changed = ax.mismatch(self.axes, held.axes) or ax.extent(self.axes) != self.missing.shape
+        if not changed:
+            cells = ax.cells(self.axes, held.axes)
+            known = ~self.missing[cells]
+            mine, theirs = self.values(flow=True)[cells][known], held.values(flow=True)[known]
+            slack = 1e-13 * np.abs(theirs).max(initial=0)
+            changed = not np.allclose(mine, theirs, rtol=1e-9, atol=slack)
+        if changed:
+            raise MhouError(
+                "The contents of the histogram have changed since the prediction was attached. "
+                "Call attach() again."
+            )
+        if (missing := self.missing[ax.cells(self.axes)]).any():
+            first = tuple(map(int, np.argwhere(missing)[0]))
+            raise MhouError(
+                f"There is no band for {missing.sum()} of the bins, first {held.bin_label(first)}: "
+                "they hold content where the prediction is zero, negative or unknown (as in flow "
+                "bins). Slice those away, sum with [0:len:sum], or rebin before attaching."
+            )
+        return held if known.all() else held.without_flow()
+
+    def band(self, method: str | Estimator = "chbar", **options: Any) -> PredictionBand:
+        """The band about the contents. See `Series.band`."""
+        if "order" in options:
+            raise MhouError("The order of an attached histogram is fixed by attach(order=...).")
+        return self.prediction.band(method, **options)
+
+    def plain(self) -> hist.Hist[Any]:
+        """A copy without the orders."""
+        plain: hist.Hist[Any] = hist.Hist(self)
+        for name in ("_held", "_unknown"):
+            vars(plain).pop(name, None)
+        return plain
+
+    def _carry(self, result: Any, operation: Any) -> Any:
+        if not isinstance(result, bh.Histogram):
+            return result
+        return _attached(result, operation(self._held), operation(self._unknown))
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._carry(self.plain()[index], lambda other: other[index])
+
+    def project(self, *args: Any, **options: Any) -> Any:
+        """Project as `hist.Hist` does, with the orders."""
+        if not options.get("flow", True):
+            gone = set(range(self.ndim)) - {ax.position(self.axes, key) for key in args}
+            kept = [i for i in range(self.ndim) if i not in gone]
+            order = [kept.index(ax.position(self.axes, key)) for key in args]
+            return self[dict.fromkeys(gone, slice(0, len, sum))].project(*order)
+        return self._carry(self.plain().project(*args), lambda other: other.project(*args))
+
+    def __add__(self, other: Any) -> Any:
+        if isinstance(other, int) and other == 0:  # the start of sum()
+            return self.copy()
+        if not isinstance(other, AttachedHist):
+            return self.plain() + other
+        held = self._held + other._held
+        return _attached(self.plain() + other.plain(), held, self._unknown + other._unknown)
+
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, bh.Histogram):
+            return self.plain() * other
+        return _attached(self.plain() * other, self._held * other, self._unknown)
+
+    def __truediv__(self, other: Any) -> Any:
+        if isinstance(other, bh.Histogram):
+            return self.plain() / other
+        return _attached(self.plain() / other, self._held / other, self._unknown)
+
+    def _become(self, result: Any) -> Any:
+        if not isinstance(result, AttachedHist):
+            return result
+        self.view(flow=True)[...] = result.view(flow=True)
+        self._held, self._unknown = result._held, result._unknown
+        return self
+
+    def __iadd__(self, other: Any) -> Any:
+        return self._become(self + other)
+
+    def __imul__(self, other: Any) -> Any:
+        return self._become(self * other)
+
+    def __itruediv__(self, other: Any) -> Any:
+        return self._become(self / other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+def _attached(histogram: Any, held: Prediction, unknown: Any) -> AttachedHist:
+    attached = AttachedHist(histogram)
+    attached._held, attached._unknown = held, unknown
+    return attached
+
+
+def attach(histogram: Any, prediction: Prediction, *, order: str | None = None) -> AttachedHist:
+    """A copy of ``histogram`` with the relative uncertainty of ``prediction`` in each bin.
+
+    Parameters
+    ----------
+    histogram
+        A fixed-order histogram or a simulated sample, with the same bins as ``prediction``.
+    order
+        The accuracy of ``histogram``. It may be left out only if the histogram is proportional to
+        one of the orders, because an LO sample must not get the NNLO band.
+    """
+    if not isinstance(prediction, Prediction):
+        raise MhouError("attach needs a Prediction as its second argument, such as run[name].")
+    bins = Bins.of(histogram)
+    if difference := ax.mismatch(bins.axes, prediction.axes):
+        raise MhouError(
+            f"The histogram and the prediction have different bins: {difference}. "
+            "Rebin to common edges first, with prediction.rebin(edges)."
+        )
+    contents = bins.visible().values
+    matches = [o for o in prediction.orders if _proportional(contents, prediction.values(o))]
+    if order is None and len(matches) != 1:
+        raise MhouError(
+            f"The histogram is proportional to {'several' if matches else 'none'} of the orders. "
+            f"Say which accuracy it has with order=: {', '.join(prediction.orders)}."
+        )
+    prediction = prediction.up_to(order or matches[0]).on(bins.axes)
+    series = _padded(prediction, bins.axes)
+    central = series.values()
+    factor = divide(bins.values, central)
+    usable = (central > 0) | ((central < 0) & (factor > 0) & (prediction.orders[-1] in matches))
+    held = prediction.with_series(scaled(series, factor * usable), bins.axes, unit=None)
+    unknown = Bins(bins.axes, 1.0 * (~usable & (bins.values != 0))).to_hist()
+    own = histogram if isinstance(histogram, bh.Histogram) else bins.to_hist()
+    return _attached(own, held, unknown)
+
+
+def _proportional(contents: Any, values: Any) -> bool:
+    factor = divide(np.vdot(contents, values), np.vdot(values, values))
+    return bool(factor > 0 and np.allclose(contents, factor * values, rtol=_PROPORTIONAL, atol=0))
+
+
+def _padded(prediction: Prediction, axes: ax.Axes) -> Series:
+    """The full series on ``axes``, with zeros in the flow bins that the prediction lacks."""
+    padding = [
+        tuple(int(want and not has) for want, has in zip(ax.flow_of(a), ax.flow_of(b), strict=True))
+        for a, b in zip(axes, prediction.axes, strict=True)
+    ]
+
+    def pad(array: Any) -> Any:
+        return np.pad(array, [(0, 0)] * (array.ndim - len(axes)) + padding, mode="edge")
+
+    known = np.zeros(ax.extent(axes))
+    known[ax.cells(axes, prediction.axes)] = 1
+    return scaled(prediction.full.rearranged(pad), known)

@@ -1,0 +1,74 @@
+"""The band of a prediction, which knows its axes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import hist
+import numpy as np
+
+from mhou_hep.core.band import Band, tabulate
+from mhou_hep.core.display import Summary
+from mhou_hep.core.errors import MhouError
+
+from . import axes as ax
+from .bins import Bins
+
+if TYPE_CHECKING:
+    from .prediction import Prediction
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PredictionBand(Band):
+    """A `Band` on the visible bins of a `Prediction`."""
+
+    #: The prediction, up to the band's order.
+    prediction: Prediction
+
+    @property
+    def axes(self) -> Any:
+        """The hist axes."""
+        return self.prediction.axes
+
+    @property
+    def name(self) -> str:
+        """The name of the observable."""
+        return self.prediction.name
+
+    @property
+    def unit(self) -> str | None:
+        """The unit of the contents."""
+        return self.prediction.unit
+
+    def to_bins(self, level: float | None = None) -> tuple[Bins, Bins, Bins]:
+        """The central, lower and upper contents.
+
+        Flow bins get their own band. They are left out of all three if the method has none.
+        """
+        full, visible = self.prediction.full, ax.cells(self.axes)
+        low, high = np.zeros(full.shape), np.zeros(full.shape)
+        low[visible], high[visible] = self.interval(level)
+        errors = None if full.errors is None else full.errors[-1]
+        found = [Bins(tuple(self.axes), *a) for a in ((full.values(), errors), (low,), (high,))]
+        flow = np.array(full.cumulative.any(axis=0))
+        flow[visible] = False
+        if flow.any():
+            try:
+                band = self.estimator(full.rearranged(lambda array: array[..., flow]))
+                low[flow], high[flow] = band.interval(level)
+            except MhouError:
+                found = [bins.visible() for bins in found]
+        return found[0], found[1], found[2]
+
+    def to_hists(
+        self, level: float | None = None
+    ) -> tuple[hist.Hist[Any], hist.Hist[Any], hist.Hist[Any]]:
+        """`to_bins` as plain histograms: central (with its Monte Carlo errors), low and high."""
+        central, low, high = self.to_bins(level)
+        return central.to_hist(), low.to_hist(), high.to_hist()
+
+    def summary(self) -> Summary:
+        """The band as a table."""
+        title = f"{self.prediction.title}: " if self.prediction.title else ""
+        return tabulate([self], f"{title}{self.label} band at {self.order}", self.prediction)

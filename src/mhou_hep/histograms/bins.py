@@ -1,0 +1,181 @@
+"""One histogram as plain arrays, whatever it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import boost_histogram as bh
+import hist
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mhou_hep.core.arrays import Array, finite
+from mhou_hep.core.errors import MhouError
+
+from . import axes as ax
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """Content per bin, never a density, with Monte Carlo errors if they are known.
+
+    The arrays include the flow bins that the axes have. An axis lacks a flow bin whose content
+    is not known.
+    """
+
+    axes: tuple[ax.Axis, ...]
+    values: Array
+    errors: Array | None = None
+
+    @classmethod
+    def from_edges(
+        cls,
+        edges: ArrayLike | Sequence[ArrayLike],
+        values: ArrayLike,
+        errors: ArrayLike | None = None,
+        *,
+        density: bool = False,
+        underflow: tuple[float, float] | None = None,
+        overflow: tuple[float, float] | None = None,
+        labels: Sequence[str] = (),
+    ) -> Bins:
+        """From the edges (one array, or one per axis) and the numbers of the visible bins.
+
+        ``density`` says that the numbers are divided by the bin width. ``underflow`` and
+        ``overflow`` are the (content, error) outside a single axis, and are never densities.
+
+        >>> Bins.from_edges([0, 1, 3], [5, 5], density=True).values
+        array([ 5., 10.])
+        """
+        per_axis: Any = [edges] if np.ndim(values) == 1 else edges
+        axes = [
+            ax.axis_from_edges(
+                e,
+                underflow=underflow is not None,
+                overflow=overflow is not None,
+                label=labels[i] if labels else "",
+            )
+            for i, e in enumerate(per_axis)
+        ]
+        shape = tuple(axis.size for axis in axes)
+
+        def complete(numbers: ArrayLike, column: int, what: str) -> Array:
+            array = finite(numbers, what, shape)
+            array = array * ax.volumes(axes) if density else array
+            if underflow is None and overflow is None:
+                return array
+            below, above = (
+                [] if flow is None else [flow[column]] for flow in (underflow, overflow)
+            )
+            return finite(np.concatenate([below, array, above]), f"{what} with flow bins")
+
+        return cls(
+            tuple(axes),
+            complete(values, 0, "the content"),
+            None if errors is None else np.abs(complete(errors, 1, "the error")),
+        )
+
+    @classmethod
+    def of(cls, histogram: Any) -> Bins:
+        """From any histogram that follows the UHI plotting protocol. The numbers are copied."""
+        if isinstance(histogram, Bins):
+            return histogram
+        if not all(hasattr(histogram, name) for name in ("axes", "values", "variances", "kind")):
+            raise MhouError(
+                f"A {type(histogram).__name__} is not a histogram. Give a hist.Hist or another "
+                "UHI histogram; for plain arrays use Series."
+            )
+        if histogram.kind != "COUNT":
+            raise MhouError("A profile holds means, which cannot be added. Give sums per bin.")
+        if hasattr(histogram, "to_hist") and hasattr(histogram, "classname"):  # from uproot
+            histogram = histogram.to_hist()
+        values: Any
+        variances: Any
+        if isinstance(histogram, bh.Histogram):
+            axes = tuple(ax.build(ax.describe(axis)) for axis in histogram.axes)
+            values = histogram.values(flow=True)
+            # Other storages report the contents as variances, also after weighted fills.
+            weighted = issubclass(histogram.storage_type, bh.storage.Weight)
+            variances = histogram.variances(flow=True) if weighted else None
+        else:
+            axes = tuple(map(_foreign_axis, histogram.axes))
+            values, variances = histogram.values(), histogram.variances()
+        values = finite(values, "the content", ax.extent(axes))
+        if variances is None or (np.array_equal(variances, values) and np.any(values % 1)):
+            return cls(axes, values)
+        return cls(axes, values, np.sqrt(np.abs(finite(variances, "the variance", values.shape))))
+
+    def on(self, axes: ax.Axes) -> Bins:
+        """On axes with the same bins. Flow bins that they lack are left out; new ones are zero."""
+        if ax.extent(axes) == self.values.shape and all(
+            ax.flow_of(a) == ax.flow_of(b) for a, b in zip(axes, self.axes, strict=True)
+        ):
+            return Bins(tuple(axes), self.values, self.errors)
+        source, target = ax.cells(self.axes, axes), ax.cells(axes, self.axes)
+
+        def moved(array: Array) -> Array:
+            out = np.zeros(ax.extent(axes))
+            out[target] = array[source]
+            return out
+
+        return Bins(
+            tuple(axes), moved(self.values), None if self.errors is None else moved(self.errors)
+        )
+
+    def visible(self) -> Bins:
+        """Without flow bins."""
+        return self.on(ax.without_flow(self.axes))
+
+    def times(self, factor: float | Array) -> Bins:
+        """Multiplied by a number, or by one for each bin."""
+        errors = None if self.errors is None else self.errors * np.abs(factor)
+        return Bins(self.axes, self.values * factor, errors)
+
+    def from_density(self) -> Bins:
+        """Read the numbers as densities. Flow bins have no width, and are left out."""
+        return self.visible().times(ax.volumes(self.axes))
+
+    def to_hist(self) -> hist.Hist[Any]:
+        """A new `hist.Hist`, with weight storage if there are errors."""
+        if self.errors is None:
+            plain: hist.Hist[Any] = hist.Hist(*self.axes, storage=hist.storage.Double())
+            plain.view(flow=True)[...] = self.values
+            return plain
+        weighted: hist.Hist[Any] = hist.Hist(*self.axes, storage=hist.storage.Weight())
+        view = weighted.view(flow=True)
+        view["value"], view["variance"] = self.values, self.errors**2
+        return weighted
+
+    def for_root(self) -> Bins:
+        """The nearest thing that a TH1, TH2 or TH3 holds: numeric axes, flow bins and errors.
+
+        Anything else becomes one axis that counts through all cells, the last axis fastest.
+        """
+        errors = np.zeros_like(self.values) if self.errors is None else self.errors
+        if not fits_root(self.axes):
+            size = self.values.size
+            counter = hist.axis.Regular(size, 0, size, flow=False, label="cell")
+            return Bins((counter,), self.values.ravel(), errors.ravel()).for_root()
+        axes = [
+            ax.axis_from_edges(axis.edges, underflow=True, overflow=True, label=axis.label)
+            for axis in self.axes
+        ]
+        return Bins(self.axes, self.values, errors).on(axes)
+
+
+def fits_root(axes: ax.Axes) -> bool:
+    """Whether ROOT has a histogram class with these axes."""
+    edges = [ax.edges_of(axis) for axis in axes]
+    return 1 <= len(axes) <= 3 and all(e is not None and np.isfinite(e).all() for e in edges)
+
+
+def _foreign_axis(axis: Any) -> ax.Axis:
+    bins = list(axis)
+    names = {key: getattr(axis, key, "") or "" for key in ("name", "label")}
+    if axis.traits.discrete:
+        kind = "strings" if isinstance(bins[0], str) else "integers"
+        return ax.build({"type": kind, "categories": bins, "overflow": False, **names})
+    pairs = np.asarray(bins, dtype=float)
+    return ax.axis_from_edges(np.append(pairs[:, 0], pairs[-1, 1]), **names)  # type: ignore[arg-type]

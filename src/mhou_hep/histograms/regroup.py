@@ -1,0 +1,172 @@
+"""Slicing, rebinning and summing along an axis, for all the arrays of a series at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import boost_histogram as bh
+import hist
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mhou_hep.core.arrays import Array, divide, finite, frozen
+from mhou_hep.core.errors import MhouError
+from mhou_hep.core.series import ERROR_KINDS, Series
+
+from . import axes as ax
+
+Indices = NDArray[np.intp]
+
+
+class OutOfRange(MhouError, IndexError):
+    """An index that the axes do not have."""
+
+
+@dataclass(frozen=True)
+class Groups:
+    """New cells along one axis, each the sum of ``count`` old ones from ``first`` on.
+
+    ``axis`` is None if the axis goes away. Groups of more than one cell are in order and adjacent.
+    """
+
+    axis: ax.Axis | None
+    first: Indices
+    count: Indices
+
+    @classmethod
+    def of_index(cls, axis: ax.Axis, index: Any) -> Groups:
+        """Let hist itself interpret ``index``, on a probe that records where each cell goes."""
+        probe: Any = hist.Hist(axis, storage=hist.storage.Weight())
+        view = probe.view(flow=True)
+        view["value"], view["variance"] = 1, np.arange(axis.extent)
+        try:
+            result = probe[{0: index}]
+        except (IndexError, KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise OutOfRange(f"{index!r} does not fit {ax.format_axis(axis)}: {error}") from None
+        new = None
+        if isinstance(result, bh.Histogram):
+            # Categories that are sliced away must not come back from the overflow in a sum.
+            picked = ax.edges_of(axis) is None
+            new = ax.build(ax.describe(result.axes[0]) | {"name": axis.name, "label": _label(axis)})
+            new = ax.with_flow(new, False, False) if picked else new
+            result = result.view(flow=not picked)
+        count, total = np.atleast_1d(result.value), np.atleast_1d(result.variance)
+        first = np.rint(divide(total, count) - (count - 1) / 2).clip(0)
+        return cls(new, first.astype(np.intp), count.astype(np.intp))
+
+    @classmethod
+    def of_edges(cls, axis: ax.Axis, wanted: ArrayLike) -> Groups:
+        """Merge to the given edges. Bins outside them join the flow bins, if there are any."""
+        edges, wanted = ax.edges_of(axis), np.atleast_1d(finite(wanted, "edges"))
+        if edges is None:
+            raise MhouError(f"An axis of {ax.format_axis(axis)} has no edges to rebin to.")
+        index = np.searchsorted((edges[1:] + edges[:-1]) / 2, wanted)
+        off = np.abs(edges[index] - wanted) > ax.edge_tolerance(edges)[index]
+        if off.any():
+            raise MhouError(
+                f"{wanted[off][0]:g} is not an edge of {ax.format_axis(axis)}; the nearest is "
+                f"{edges[index][off][0]:g}. Bins can be merged but not split."
+            )
+        under, over = ax.flow_of(axis)
+        new = ax.axis_from_edges(
+            edges[index], underflow=under, overflow=over, name=axis.name, label=_label(axis)
+        )
+        bounds = np.concatenate([[0] * under, index + under, [axis.extent] * over]).astype(np.intp)
+        return cls(new, bounds[:-1], np.diff(bounds))
+
+    @classmethod
+    def of_sum(cls, axis: ax.Axis, *, flow: bool) -> Groups:
+        """All cells, or all visible bins, in one."""
+        first, count = (0, axis.extent) if flow else (axis.traits.underflow, axis.size)
+        return cls(None, np.array([first], dtype=np.intp), np.array([count]))
+
+    @property
+    def merges(self) -> bool:
+        """Whether any visible bin is a sum."""
+        visible = self.count if self.axis is None else self.count[ax.cells([self.axis])]
+        return bool(np.any(visible > 1))
+
+    def add(self, array: Array, along: int) -> Array:
+        """The sums, along an axis that is counted from the end."""
+        filled = self.count > 0
+        first, count = self.first[filled], self.count[filled]
+        rest: Any = (slice(None),) * (-along - 1)
+        if self.axis is None:
+            start = self.first[0]
+            return np.asarray(array[..., start : start + self.count[0], *rest].sum(along))
+        if np.all(count == 1):
+            sums = np.take(array, first, axis=along)
+        else:
+            sums = np.add.reduceat(array[..., : first[-1] + count[-1], *rest], first, axis=along)
+        return sums if filled.all() else np.insert(sums, np.cumsum(filled)[~filled], 0, axis=along)
+
+
+def _label(axis: ax.Axis) -> str:
+    return str(vars(axis).get("label") or "")
+
+
+def split_index(axes: ax.Axes, index: Any) -> dict[int, Any]:
+    """The part of a hist index that concerns each axis, without those that change nothing."""
+    if isinstance(index, dict):
+        items = {ax.position(axes, key): item for key, item in index.items()}
+    else:
+        parts = list(index) if isinstance(index, tuple) else [index]
+        if (dots := next((i for i, part in enumerate(parts) if part is ...), None)) is not None:
+            parts[dots : dots + 1] = [slice(None)] * (len(axes) - len(parts) + 1)
+        if len(parts) != len(axes):
+            raise OutOfRange(f"There are {len(axes)} axes, but {len(parts)} indices.")
+        items = dict(enumerate(parts))
+    return {
+        i: item for i, item in items.items() if not isinstance(item, slice) or item != slice(None)
+    }
+
+
+def summed(series: Series, add: Callable[[Array], Array], *, merges: bool = True) -> Series:
+    """Apply a sum over bins to values and variances, and average the coupling with it."""
+    if merges and series.derived == "ratio":
+        raise MhouError(
+            "Bins of a ratio cannot be added up. Rebin, project or sum the numerator and the "
+            "denominator first, and then divide."
+        )
+
+    def mean(per_bin: Any) -> Any:
+        if not isinstance(per_bin, np.ndarray):
+            return per_bin
+        weight = np.abs(series.cumulative[-1])
+        plain = divide(add(per_bin), add(np.ones(series.shape)), per_bin.flat[0])
+        total = add(weight)
+        return frozen(np.where(total > 0, divide(add(per_bin * weight), total), plain))
+
+    def quadrature(errors: Array) -> Array:
+        return frozen(np.sqrt(add(errors**2)))
+
+    alpha_s, shift = mean(series.alpha_s), mean(series.power_shift)
+    if isinstance(alpha_s, np.ndarray) and alpha_s.ndim == 0:
+        alpha_s = float(alpha_s)
+    stored = any(layer.kind == "low" for layer in series.variations)
+    return series.evolve(
+        cumulative=frozen(add(series.cumulative)),
+        errors=None if series.errors is None else quadrature(series.errors),
+        variations={
+            layer: quadrature(array) if layer.kind in ERROR_KINDS else frozen(add(array))
+            for layer, array in series.variations.items()
+        },
+        coupling=replace(series.coupling, alpha_s=alpha_s),
+        power_shift=None if shift is None else frozen(np.rint(shift)),
+        envelope_summed=series.envelope_summed or (merges and stored),
+    )
+
+
+def regroup(series: Series, axes: ax.Axes, groups: dict[int, Groups]) -> tuple[Series, ax.Axes]:
+    """Apply ``groups`` to the axes at their positions."""
+
+    def add(array: Array) -> Array:
+        for i in sorted(groups):
+            array = groups[i].add(array, i - len(axes))
+        return array
+
+    merges = any(group.merges for group in groups.values())
+    new = (groups[i].axis if i in groups else axis for i, axis in enumerate(axes))
+    return summed(series, add, merges=merges), [axis for axis in new if axis is not None]

@@ -1,0 +1,188 @@
+"""The one place where records become a prediction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from mhou_hep.core.arrays import Array
+from mhou_hep.core.errors import MhouError
+from mhou_hep.core.measurement import Response
+from mhou_hep.core.orders import order_index, order_name
+from mhou_hep.core.points import CENTRAL
+from mhou_hep.core.series import Layer, Series
+from mhou_hep.histograms.bins import Bins
+from mhou_hep.histograms.prediction import Prediction
+from mhou_hep.histograms.slots import Slot, align, to_layers
+from mhou_hep.histograms.units import UNKNOWN_UNIT, conversion
+
+from .choice import choose
+from .record import Record
+
+_POOLED = 24  # histograms of a run that are enough to measure its Born power
+
+
+@dataclass
+class Assembly:
+    """The records of a run by observable, and what the user said of their contents."""
+
+    records: Mapping[str, list[Record]]
+    density: bool = False
+    unit: str | None = None
+    _pools: dict[str, Response | None] = field(default_factory=dict)
+
+    def prediction(self, name: str) -> Prediction:
+        """Match the orders and scales of one observable, and find its coupling."""
+        chosen = choose(self.records[name])
+        top = chosen[Slot(list(chosen)[-1].order)]
+        unit = top.unit if top.unit not in (None, UNKNOWN_UNIT) else self.unit or top.unit
+        slots = align(
+            {slot: self._contents(record, unit, top) for slot, record in chosen.items()},
+            lambda slot: chosen[slot].place,
+        )
+        shift_errors = _make_absolute(slots, chosen)
+        notes = _make_cumulative(slots, chosen)
+        leading, filled = self._fill_omitted(slots, chosen)
+        notes += filled + _pdf_notes(chosen) + [n for r in chosen.values() for n in r.notes]
+        try:
+            layers = to_layers(slots)
+        except MhouError as error:
+            raise MhouError(f"{top.place}: {error}") from None
+        series = Series.from_layers(
+            layers
+            | {key: e for key, e in shift_errors.items() if key._replace(kind="value") in layers},
+            hadronic=top.hadronic,
+            notes=tuple(dict.fromkeys(notes)),
+        )
+        coupling = series.measure_coupling(self._reference(series, chosen, leading)).or_stated(
+            alpha_s=top.alpha_s, scale=top.mu[0] if top.mu and top.fixed_scale else None
+        )
+        prediction = Prediction.from_series(
+            series.evolve(coupling=coupling),
+            next(iter(slots.values())).axes,
+            name=name,
+            unit=unit,
+            sources=tuple(dict.fromkeys(r.source.absolute() for r in self.records[name])),
+        )
+        return prediction.to_unit(self.unit) if self.unit else prediction
+
+    def _contents(self, record: Record, unit: str | None, top: Record) -> Bins:
+        bins = record.bins.from_density() if self.density and record.maybe_density else record.bins
+        own = record.unit if record.unit not in (None, UNKNOWN_UNIT) else self.unit or record.unit
+        try:
+            return bins if own == unit else bins.times(conversion(own, unit))
+        except MhouError as error:
+            raise MhouError(f"{record.place} and {top.place} differ in unit. {error}") from None
+
+    @cached_property
+    def _omitting(self) -> dict[tuple[str | None, str | None], Record]:
+        """By process and order, a run whose format leaves out empty histograms."""
+        return {
+            (r.process, r.order): r
+            for records in self.records.values()
+            for r in records
+            if r.omits_empty and not (r.piece or r.correction) and r.scale in (None, CENTRAL)
+        }
+
+    def _fill_omitted(
+        self, slots: dict[Slot, Bins], chosen: dict[Slot, Record]
+    ) -> tuple[Record | None, list[str]]:
+        """Put zeros where a lower order left the histogram out. Also give a record of LO."""
+        (lowest, record), leading = next(iter(chosen.items())), chosen.get(Slot("LO"))
+        notes = []
+        for index in reversed(range(order_index(lowest.order) or 0)):
+            order = order_name(index)
+            if not record.omits_empty or not (run := self._omitting.get((record.process, order))):
+                break
+            zeros = slots[lowest].times(0.0)
+            slots.update({Slot(order, s.point): zeros for s in chosen if s.order == lowest.order})
+            notes.append(f"The {order} run has no such histogram, which means that it is empty.")
+            leading = run if order == "LO" else None
+        return leading, notes
+
+    def _reference(
+        self, series: Series, chosen: dict[Slot, Record], leading: Record | None
+    ) -> Response | None:
+        """LO of the run's other histograms, if this one is too poor to fix the Born power."""
+        own = series.response("LO")
+        if leading is None or leading.run is None or own is None:
+            return None
+        exact = any(record.difference for slot, record in chosen.items() if slot.order == "LO")
+        if np.count_nonzero(own.central) >= (1 if exact else 3) and leading.digits >= 6:
+            return None
+        if leading.run not in self._pools:
+            self._pools[leading.run] = _joined(islice(self._responses(leading.run), _POOLED))
+        pool = self._pools[leading.run]
+        return pool if pool is not None and pool.factors == own.factors else None
+
+    def _responses(self, run: str) -> Iterable[Response]:
+        for records in self.records.values():
+            if any(record.run == run for record in records):
+                try:
+                    chosen = {s: r for s, r in choose(records).items() if s.order == "LO"}
+                    slots = align({slot: record.bins for slot, record in chosen.items()})
+                    _make_absolute(slots, chosen)
+                    response = Series.from_layers(to_layers(slots)).response("LO")
+                except MhouError:  # reported when that observable is asked for
+                    continue
+                if response is not None and response.central.any():
+                    yield response
+
+
+def _joined(responses: Iterable[Response]) -> Response | None:
+    found = list(responses)
+    found = [response for response in found if response.factors == found[0].factors]
+    if not found:
+        return None
+    central, down, up = (np.concatenate([response[i] for response in found]) for i in range(3))
+    return Response(central, down, up, found[0].factors)
+
+
+def _make_absolute(slots: dict[Slot, Bins], chosen: dict[Slot, Record]) -> dict[Layer, Array]:
+    """Add the central values to differences, and return the errors of those differences."""
+    shift_errors = {}
+    for slot, record in chosen.items():
+        if record.difference:
+            shift, central = slots[slot], chosen[Slot(slot.order)]
+            if record.run != central.run and record.source.parent == central.source.parent:
+                raise MhouError(
+                    f"{record.place} is a variation of another run than {central.place}. "
+                    "Leave one of the runs out."
+                )
+            slots[slot] = Bins(shift.axes, slots[Slot(slot.order)].values + shift.values)
+            if shift.errors is not None and not record.correction:
+                shift_errors[Layer("shift_error", slot.order, slot.point)] = shift.errors
+    return shift_errors
+
+
+def _make_cumulative(slots: dict[Slot, Bins], chosen: dict[Slot, Record]) -> list[str]:
+    """Add the order below to each correction, at the same scale point."""
+    notes = []
+    for slot, record in chosen.items():
+        index = order_index(slot.order)
+        if not (record.correction and index):
+            continue
+        lower, term = slots.get(Slot(order_name(index - 1), slot.point)), slots.pop(slot)
+        # The extremes of a correction and of the order below need not lie at the same point.
+        if lower is not None and slot.point not in ("min", "max"):
+            known = term.errors is not None and lower.errors is not None
+            errors = np.hypot(term.errors, lower.errors) if known else None  # type: ignore[arg-type]
+            slots[slot] = Bins(term.axes, term.values + lower.values, errors)
+        if slot.point == CENTRAL:
+            notes.append(f"{slot.order} is {order_name(index - 1)} plus a run of the correction.")
+    return notes
+
+
+def _pdf_notes(chosen: dict[Slot, Record]) -> list[str]:
+    sets = {s.order: r.pdf for s, r in chosen.items() if r.pdf and s.point == CENTRAL}
+    if len(set(sets.values())) < 2:
+        return []
+    listed = ", ".join(f"{pdf} at {order}" for order, pdf in sets.items())
+    return [
+        f"The orders use different PDF sets ({listed}), so their differences are not only "
+        "terms of the series. CH-bar was calibrated with one set at all orders."
+    ]

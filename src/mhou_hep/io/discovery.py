@@ -1,0 +1,213 @@
+"""From what the user names (files, globs, folders) to the records in those files."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from mhou_hep import registry
+from mhou_hep.core.errors import MhouError, warn
+from mhou_hep.core.orders import as_order
+from mhou_hep.core.points import as_point
+from mhou_hep.histograms.prediction import Prediction
+from mhou_hep.histograms.saved import SavedFile
+from mhou_hep.histograms.slots import Slot
+from mhou_hep.histograms.units import as_unit
+
+from .pattern import Pattern, labelled
+from .record import NotAPrediction, Reader, Record
+from .text import head, read_text
+
+Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+#: The most files that one call looks at.
+MOST_FILES = 1_000_000
+
+
+class File(NamedTuple):
+    """A file to read; whether the user named it singly; and the part of it that is wanted."""
+
+    path: Path
+    named: bool
+    within: str = ""
+
+
+def find_files(paths: Paths) -> list[File]:
+    """Expand folders, globs and ``file.root:folder``."""
+    found: dict[tuple[str, str], File] = {}
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        if not isinstance(given, str | os.PathLike):
+            raise MhouError(f"A {type(given).__name__} is not a path. For hists, use Prediction.")
+        for file in _expand(Path(given).expanduser()):
+            found.setdefault((os.path.abspath(file.path), file.within), file)  # noqa: PTH100
+            if len(found) > MOST_FILES:
+                raise MhouError(f"{given} holds over {MOST_FILES:g} files. Name the run's folder.")
+    return list(found.values())
+
+
+def _expand(path: Path) -> Iterator[File]:
+    name, colon, within = str(path).rpartition(":")
+    if os.path.isfile(path):  # noqa: PTH113 (a name that is too long must not raise)
+        yield File(path, named=True)
+    elif os.path.isdir(path):  # noqa: PTH112
+        for folder, folders, files in os.walk(path):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            paths = (Path(folder, name) for name in sorted(files) if not name.startswith("."))
+            yield from (File(file, named=False) for file in paths if file.is_file())
+    elif colon and os.path.isfile(name):  # noqa: PTH113
+        yield File(Path(name), named=True, within=within.strip("/"))
+    elif matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
+        for match in filter(os.path.exists, matches):
+            yield from (file._replace(named=False) for file in _expand(Path(match)))
+    else:
+        raise MhouError(f"{path}: there is no such file or folder.")
+
+
+@dataclass
+class Discovery:
+    """Reads files, and keeps their records, the saved predictions, and what it passed over."""
+
+    format: str | None = None
+    pattern: Pattern | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    progress: Callable[[list[File]], Iterable[File]] = iter
+    records: list[Record] = field(default_factory=list)
+    saved: dict[str, list[tuple[File, Callable[[], Prediction]]]] = field(default_factory=dict)
+    skipped: dict[Path, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for failure in registry.failures():
+            warn(failure)
+        self._readers: dict[str, Reader] = registry.provided("mhou_readers")
+        self._unused = set(self.options)
+        if self.format is not None and self.format not in self._readers:
+            raise MhouError(f'There is no format "{self.format}". Use one of: {self._formats}.')
+        known = {option for reader in self._readers.values() for option in reader.options}
+        if unknown := self._unused - known:
+            raise MhouError(
+                f"There is no option {', '.join(sorted(unknown))}. Those of the readers are: "
+                f"{', '.join(sorted(known)) or 'none'}."
+            )
+
+    @property
+    def _formats(self) -> str:
+        return ", ".join(sorted(self._readers))
+
+    def add(self, paths: Paths, slot: Slot | None = None) -> None:
+        """Read ``paths``. ``slot`` is the order and scale point that the user gave them."""
+        files = find_files(paths)
+        before = len(self.records), len(self.saved)
+        for file in self.progress(files):
+            try:
+                self._add(file, slot)
+            except NotAPrediction as error:
+                if file.named and len(files) == 1:
+                    raise
+                self.skipped[file.path] = str(error).removeprefix(f"{file.path}: ")
+                if file.named and file.path.suffix in {r.source.suffix for r in self.records}:
+                    warn(f"Passed over {error}")
+        if before == (len(self.records), len(self.saved)):
+            reasons = [f"{f.path}: {self.skipped[f.path]}" for f in files if f.path in self.skipped]
+            shown = list({reason.partition(": ")[2]: reason for reason in reasons}.values())[:4]
+            name = paths if isinstance(paths, str | os.PathLike) else "the given files"
+            what = f"no {slot}" if slot else "no predictions"
+            raise MhouError("\n  ".join([f"There are {what} in {name}.", *shown]))
+
+    def finish(self) -> None:
+        """Refuse options that no reader of these files took."""
+        if self._unused:
+            raise MhouError(f"The option {', '.join(sorted(self._unused))} is for another format.")
+
+    def _add(self, file: File, slot: Slot | None) -> None:
+        path, pattern = file.path, self.pattern
+        start = head(path)
+        if saved := SavedFile.find(path, start, read_text):
+            if saved.content != "predictions" or slot or (pattern and not file.named):
+                raise NotAPrediction(
+                    f"{path}: it holds {saved.content} that mhou-hep wrote. Only saved predictions "
+                    "can be opened, and those without a mapping or a pattern."
+                )
+            for name, load in saved.loaders().items():
+                self.saved.setdefault(name, []).append((file, load))
+            return
+        if pattern and not file.named and _for_other_files(pattern, path):
+            raise NotAPrediction(f"{path}: it does not match the pattern {pattern}.")
+        found = [_standard(record, path) for record in self._read(path, start)]
+        if file.within:
+            found = [
+                r for r in found if f"{r.key}/".startswith((f"{file.within}/", f"{file.within}_"))
+            ]
+        kept: Iterable[Record | None] = found
+        if pattern:
+            kept = (pattern.apply(record, path) for record in found)
+        if slot:
+            scale = None if slot.key == slot.order else slot.point
+            kept = (r and labelled(r, order=slot.order, scale=scale) for r in kept)
+        records = [record for record in kept if record]
+        if not records:
+            example = f', such as "{found[0].key}",' if found and found[0].key else ""
+            reason = f"neither it nor its histograms{example} match the pattern {pattern}"
+            raise NotAPrediction(
+                f"{path}: {reason if found and pattern else 'it has no such histograms'}."
+            )
+        self.records += records
+
+    def _read(self, path: Path, start: str) -> list[Record]:
+        reader = self._reader(path, start)
+        options = {key: self.options[key] for key in reader.options if key in self.options}
+        self._unused -= options.keys()
+        try:
+            return list(reader.read(path, **options))
+        except MhouError as error:
+            if str(path) in str(error):
+                raise
+            raise type(error)(f"{path}: {error}") from None
+        except Exception as error:  # A third-party reader can fail in any way.
+            raise MhouError(
+                f'{path}: the reader "{reader.name}" failed ({type(error).__name__}: {error}).'
+            ) from error
+
+    def _reader(self, path: Path, start: str) -> Reader:
+        if not start.strip():
+            raise NotAPrediction(f"{path}: the file is empty.")
+        readers = [self._readers[self.format]] if self.format else self._readers.values()
+        claims = [r for r in readers if not r.fallback and _recognises(r, path)]
+        claims = claims or [r for r in readers if r.fallback and _recognises(r, path)]
+        if len(claims) > 1:
+            names = " and ".join(f'"{reader.name}"' for reader in claims)
+            raise MhouError(
+                f"{path}: the readers {names} both claim it. Choose with format= (--format)."
+            )
+        if claims:
+            return claims[0]
+        if start.startswith("\ufffd\ufffd") and "\0" in start:
+            raise NotAPrediction(f"{path}: it is binary or UTF-16 text. Save text as UTF-8.")
+        formats = self.format or self._formats
+        raise NotAPrediction(f"{path}: its content has none of the formats ({formats}).")
+
+
+def _recognises(reader: Reader, path: Path) -> bool:
+    try:
+        return reader.recognises(path)
+    except MhouError:
+        raise
+    except Exception as error:  # One broken plugin must not stop the rest.
+        warn(f'The reader "{reader.name}" is broken ({type(error).__name__}), and is left out.')
+        return False
+
+
+def _for_other_files(pattern: Pattern, path: Path) -> bool:
+    """Whether the pattern spells out this file's suffix, and yet does not match the file."""
+    suffix = path.suffix.lower()
+    about_files = suffix and all(t.lower().endswith(suffix) for t in pattern.templates)
+    return bool(about_files) and pattern.match(path.absolute().as_posix()) is None
+
+
+def _standard(record: Record, path: Path) -> Record:
+    """With the file filled in, and the order, point and unit spelt in the standard way."""
+    scale = record.scale if isinstance(record.scale, str | None) else as_point(record.scale)
+    order = None if record.order is None else as_order(record.order)
+    return replace(record, source=path, order=order, scale=scale, unit=as_unit(record.unit))

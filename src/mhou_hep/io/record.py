@@ -1,0 +1,111 @@
+"""What readers deliver, and what a reader is."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import hist
+
+from mhou_hep.core.errors import MhouError
+from mhou_hep.core.points import Point
+from mhou_hep.histograms.bins import Bins
+
+
+class NotAPrediction(MhouError):
+    """Raised by a reader for a by-product of a run. In a folder, such a file is passed over."""
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """One histogram as a reader found it, with what the file says of it. It holds no physics.
+
+    Only ``name`` and ``contents`` are needed. Leave out whatever the file does not state.
+    """
+
+    #: The observable. Records of one name become one prediction.
+    name: str
+    #: `Bins`, a UHI histogram, or a function that returns one when it is first needed.
+    contents: Any = field(repr=False)
+    _: KW_ONLY
+    #: "LO", "NLO", ... or a resummed order.
+    order: str | None = None
+    #: The factors (muR, muF); "min" or "max" for an envelope; or the name of a scale variation
+    #: whose factors are not known. None stands for the scales that the run itself had.
+    scale: Point | str | None = None
+    #: "fb", "pb", ...; "a.u." for a cross section in an unknown unit; None for plain numbers.
+    unit: str | None = None
+    #: The contents are this order's correction alone, without the lower orders.
+    correction: bool = False
+    #: The contents are the varied result minus the central one.
+    difference: bool = False
+    #: The name of a piece of the calculation ("virt", "real"), which is no prediction.
+    piece: str | None = None
+    #: The file does not say whether the contents are divided by the bin width; ``density=`` does.
+    maybe_density: bool = False
+    #: The run's own (muR, muF), in GeV if ``fixed_scale`` and as multipliers otherwise.
+    mu: Point | None = None
+    fixed_scale: bool = False
+    #: The coupling at the run's muR.
+    alpha_s: float | None = None
+    hadronic: bool = True
+    pdf: str | None = None
+    #: What must agree between the orders, such as the process and the collision energy.
+    process: str | None = None
+    #: Equal for all histograms of one run of one process, whatever their files.
+    run: str | None = None
+    #: Among records of one ``run`` for the same order and scale, only the highest rank is used.
+    rank: int = 0
+    #: The significant digits of the contents.
+    digits: int = 15
+    #: The format leaves out histograms that are empty.
+    omits_empty: bool = False
+    #: Caveats for the user, which the prediction and its bands repeat.
+    notes: tuple[str, ...] = ()
+    #: The histogram's own path within the file, for ``pattern=`` and for messages.
+    key: str = ""
+    #: The file. The library fills it in.
+    source: Path = Path()
+
+    @property
+    def place(self) -> str:
+        """The file and the histogram, for messages."""
+        return f'{self.source} ("{self.key or self.name}")'
+
+    @functools.cached_property
+    def bins(self) -> Bins:
+        """The content per bin, in the file's unit."""
+        try:
+            lazy = callable(self.contents) and not hasattr(self.contents, "axes")
+            return Bins.of(self.contents() if lazy else self.contents)
+        except MhouError as error:
+            if str(self.source) in str(error):
+                raise
+            raise MhouError(f"{self.place}: {error}") from None
+        except OSError as error:
+            raise MhouError(f"{self.place} cannot be read ({error.strerror}).") from None
+
+    @property
+    def hist(self) -> hist.Hist[Any]:
+        """`bins` as a histogram."""
+        return self.bins.to_hist()
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A file format. A plugin returns these from the hook ``mhou_readers``."""
+
+    name: str
+    #: Tells from the content whether a file has this format. It must be quick: see `head`.
+    recognises: Callable[[Path], bool]
+    #: Gives the `Record` objects of a file. It gets the ``options`` that the user passed.
+    read: Callable[..., Iterable[Record]]
+    _: KW_ONLY
+    description: str = ""
+    #: The names of the keyword arguments of `mhou_hep.open` that are meant for ``read``.
+    options: tuple[str, ...] = ()
+    #: A general format, used only if no specific reader recognises the file.
+    fallback: bool = False

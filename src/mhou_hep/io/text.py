@@ -1,0 +1,150 @@
+"""Text files and the tables of numbers in them, for every reader."""
+
+from __future__ import annotations
+
+import functools
+import gzip
+import re
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from mhou_hep.core.arrays import Array
+from mhou_hep.core.errors import MhouError
+from mhou_hep.histograms.axes import edge_tolerance
+
+#: The most characters that a text file may hold, after decompression.
+MOST_CHARACTERS = 1_000_000_000
+_HEAD = 16384
+# Fortran writes a D for double precision, and drops the letter before a three-digit exponent.
+_FORTRAN = re.compile(r"(?<=[\d.])(?:[dD](?=[+-]?\d)|(?=[+-]\d{3}\b))")
+
+
+def _open(path: Path) -> IO[str]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig", errors="replace")
+
+
+def _read(path: Path, size: int) -> str:
+    try:
+        with _open(path) as file:
+            return file.read(size)
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise MhouError(
+            f"{path} cannot be read ({reason}). Copy it again, or leave it out."
+        ) from None
+
+
+def read_text(path: Path) -> str:
+    """The text of a UTF-8 file, which can be gzipped, with plain line ends and no BOM."""
+    too_large = path.stat().st_size > MOST_CHARACTERS
+    text = "" if too_large else _read(path, MOST_CHARACTERS + 1)
+    if too_large or len(text) > MOST_CHARACTERS:
+        raise MhouError(
+            f"{path} is larger than the limit of {MOST_CHARACTERS:g} characters. Split it."
+        )
+    return text
+
+
+def head(path: Path) -> str:
+    """The first 16 kB of `read_text`. All readers that look at one file share one read."""
+    status = path.stat()
+    return _head(path, status.st_ino, status.st_mtime_ns, status.st_size)
+
+
+@functools.lru_cache(maxsize=4)
+def _head(path: Path, *_state: int) -> str:
+    return _read(path, _HEAD)
+
+
+def line_number(text: str, offset: int) -> int:
+    """The line, counted from 1, that holds ``text[offset]``."""
+    return text.count("\n", 0, offset) + 1
+
+
+def parse_number(word: str, place: object) -> float:
+    """One finite number, in C or Fortran notation. An error names ``place``."""
+    try:
+        number = float(_FORTRAN.sub("E", word)) if "_" not in word and word.isascii() else None
+    except ValueError:
+        number = None
+    if number is not None and np.isfinite(number):
+        return number
+    if number is not None:
+        cause = "is not finite, so the run has failed there. Run it again"
+    elif word and set(word) == {"*"}:
+        cause = "is a number that overflowed its Fortran field. Write the file with a wider format"
+    else:
+        cause = "is not a number. Mend that line"
+    raise MhouError(f'{place}: "{word[:40]}" {cause}.')
+
+
+def parse_table(
+    text: str,
+    path: Path,
+    *,
+    start: int = 0,
+    end: int | None = None,
+    columns: int | Sequence[int] | None = None,
+) -> Array:
+    """The rows of blank-separated numbers in ``text[start:end]``, shaped (rows, columns).
+
+    ``text`` is the whole file, so that errors can name the line. Blank lines and ``#`` comments
+    are passed over. ``columns`` is the number of columns needed, or the numbers that are allowed.
+
+    >>> parse_table("# x y\\n1 0.25D+01\\n2 0.1-100\\n", Path("a.dat"), columns=2)
+    array([[1.0e+000, 2.5e+000], [2.0e+000, 1.0e-101]])
+    """
+    block = text[start:end]
+    allowed = [columns] if isinstance(columns, int) else columns
+    if not re.search(r"(?m)^[^\S\n]*[^\s#]", block):
+        raise MhouError(
+            f"{path}, line {line_number(text, start)}: a table has no rows. Is the file cut off?"
+        )
+    for spell in (str, _plain_exponents, functools.partial(_FORTRAN.sub, "E")):
+        try:
+            table = np.loadtxt(spell(block).split("\n"), ndmin=2)
+        except ValueError:
+            continue
+        if np.isfinite(table).all() and (allowed is None or table.shape[1] in allowed):
+            return table
+        break
+    raise _table_error(block, path, line_number(text, start), allowed)
+
+
+def _plain_exponents(block: str) -> str:
+    return block.replace("D", "E").replace("d", "e")
+
+
+def _table_error(block: str, path: Path, first: int, allowed: Sequence[int] | None) -> MhouError:
+    """Find the row that numpy refused."""
+    for number, line in enumerate(block.split("\n"), first):
+        if not (words := line.partition("#")[0].split()):
+            continue
+        for word in words:
+            parse_number(word, f"{path}, line {number}")
+        if allowed is not None and len(words) not in allowed:
+            return MhouError(
+                f"{path}, line {number}: {len(words)} numbers stand where "
+                f"{' or '.join(map(str, allowed))} are needed. Is the file cut off or edited?"
+            )
+        allowed = [len(words)]
+    return MhouError(f"{path}, line {first}: the table cannot be read as numbers.")
+
+
+def join_edges(low: Array, high: Array) -> Array:
+    """The edges of bins that follow each other without a gap."""
+    edges = np.append(low, high[-1])
+    if np.any(np.diff(edges) <= 0):
+        raise MhouError(f"the edges do not increase at bin {np.argmax(np.diff(edges) <= 0)}")
+    if (off := np.abs(edges[1:] - high) > edge_tolerance(edges)[1:]).any():
+        i = int(np.argmax(off))
+        raise MhouError(
+            f"bin {i} ends at {high[i]:g}, but the next starts at {low[i + 1]:g}. Is a row missing?"
+        )
+    # An edge of zero often comes with rounding noise.
+    return np.where(np.abs(edges) < 1e-9 * np.diff(edges).min(), 0.0, edges)
