@@ -24,6 +24,10 @@ _HOMES = {
     ),
     "core.estimators.chbar": ("CH", "CHBar"),
     "core.estimators.scale": ("ScaleVariation",),
+    "histograms": ("Bins", "Prediction", "attach", "save"),
+    "io": ("Reader", "Record", "Run", "Writer", "open", "records", "write"),
+    "events": ("ScaleWeights", "fill", "scale_weights"),
+    "inference": ("Gaussian", "Morphing", "Poisson"),
     "registry": ("hookimpl",),
 }
 
