@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
-from mhou_hep.core.arrays import Array, blocks
+from mhou_hep.core.arrays import Array, blocks, finite
 from mhou_hep.core.band import Band
 from mhou_hep.core.distribution import Plateau
 from mhou_hep.core.errors import MhouError
@@ -17,6 +18,7 @@ from mhou_hep.core.flags import Flag, Flags
 from mhou_hep.core.terms import flat, need_power_series, series_flags, split_terms, term_errors
 
 from .base import Estimator
+from .options import REMAINDERS, Remainder, check_choice
 
 if TYPE_CHECKING:
     from mhou_hep.core.series import Series
@@ -34,22 +36,107 @@ class CHBar(Estimator):
     ----------
     lam
         The expansion parameter is ``alpha_s / lam``. By default 0.6 for a hadronic series and
-        1 otherwise, as the paper's survey found.
+        1 otherwise, as the paper's survey found. A pair (low, high) is a prior, flat in
+        ``ln lam``, which each bin updates with its known orders. "learn" is the prior from half
+        to twice the default.
+    remainder
+        "next" takes the first missing term for the whole remainder, as the paper does. "sum"
+        adds the later ones, up to the smallest term of the asymptotic series or six in all.
+    mc_errors
+        Whether to average the posterior over the Monte Carlo errors of the known terms. The
+        band remains that of the missing orders: the error of the central value is not added.
+
+    Examples
+    --------
+    >>> from mhou_hep import Series
+    >>> higgs = Series([5.6, 13.3, 18.37], alpha_s=0.115, born_power=2)
+    >>> for method in CHBar(), CHBar(lam="learn"), CHBar(remainder="sum"):
+    ...     print(f"{higgs.band(method).interval(0.68)[1] - 18.37:.1f}")
+    3.5
+    5.4
+    4.5
     """
 
     name: ClassVar[str] = "chbar"
     title: ClassVar[str] = "CH-bar"
     references: ClassVar[tuple[str, ...]] = ("arXiv:1409.5036", "arXiv:1105.5152")
 
-    lam: float | None = None
+    lam: float | tuple[float, float] | Literal["learn"] | None = None
+    remainder: Remainder = "next"
+    mc_errors: bool = False
 
     def __post_init__(self) -> None:
-        if self.lam is not None and not (np.isreal(self.lam) and 0 < self.lam < math.inf):
-            raise MhouError(f"lam is {self.lam!r}, but must be a positive number such as 0.6.")
+        if self.lam is not None:
+            object.__setattr__(self, "lam", _checked_lam(self.lam))
+        if self.remainder != "next":
+            check_choice(self, "remainder", REMAINDERS)
+        if self.mc_errors is not False and not isinstance(self.mc_errors, bool | np.bool_):
+            raise MhouError(
+                f"mc_errors is {self.mc_errors!r}. Use True or False, and give the errors "
+                "themselves to the series."
+            )
 
     def __call__(self, series: Series) -> Band:
-        lam = self.lam or (0.6 if series.hadronic else 1.0)
-        return Expansion.of(series, self.title, lam=lam, factorial=True).band(self)
+        lam, prior = self._lam_and_prior(series)
+        expansion = Expansion.of(series, self.title, lam=lam, factorial=True)
+        if prior is None and self.remainder == "next" and not self.mc_errors:
+            return expansion.band(self)
+        return self._with_options(expansion, prior)
+
+    def learnt_lam(self, series: Series) -> Array:
+        """What each bin makes of ``lam``: the geometric mean of its posterior."""
+        from .chbar_options import learnt_lam
+
+        lam, prior = self._lam_and_prior(series)
+        if prior is None:
+            raise MhouError(f'lam is fixed at {lam:g}. Give a prior: lam="learn" or (low, high).')
+        return learnt_lam(Expansion.of(series, self.title, lam=lam, factorial=True), prior)
+
+    def _lam_and_prior(self, series: Series) -> tuple[float, tuple[float, float] | None]:
+        usual = 0.6 if series.hadronic else 1.0
+        if isinstance(self.lam, tuple):
+            return math.sqrt(math.prod(self.lam)), self.lam
+        if isinstance(self.lam, str):
+            return usual, (usual / 2, usual * 2)
+        return self.lam or usual, None
+
+    def _with_options(self, expansion: Expansion, prior: tuple[float, float] | None) -> Band:
+        from .chbar_options import widened
+
+        if self.mc_errors and expansion.series.errors is None:
+            raise MhouError(
+                "mc_errors needs Monte Carlo errors, and the input has none. "
+                "Pass errors= (--errors), or leave the option out."
+            )
+        band, summed = expansion.band(self), self.remainder == "sum"
+        assert isinstance(band.distribution, Plateau)
+        mixture = widened(
+            expansion, band.distribution, prior=prior, summed=summed, noisy=self.mc_errors
+        )
+        options = {"lam learnt": prior, "summed": summed, "MC errors": self.mc_errors}
+        return replace(
+            band,
+            distribution=mixture,
+            used={**band.used, "lam": prior or expansion.lam},
+            caption=f"{self.title} ({', '.join(name for name, on in options.items() if on)})",
+        )
+
+
+def _checked_lam(lam: Any) -> Any:
+    if isinstance(lam, str):
+        if lam == "learn":
+            return lam
+    elif isinstance(lam, Real):
+        if 0 < float(lam) < math.inf:
+            return lam
+    elif (values := finite(lam, "lam")).shape == ():
+        return _checked_lam(float(values))
+    elif values.shape == (2,) and 0.01 <= values[0] < values[1] <= 100:
+        return tuple(values.tolist())
+    raise MhouError(
+        f'lam is {lam!r}, but must be a positive number such as 0.6, "learn", or the range '
+        "(low, high) of a prior, between 0.01 and 100."
+    )
 
 
 @dataclass(frozen=True)
@@ -108,6 +195,15 @@ class Expansion:
                 np.maximum(width, size, out=width)
             width *= alpha_s / self.lam * (np.maximum(n, 1) if self.factorial else 1)
         return width
+
+    def growth(self) -> Array:
+        """The factor by which `bound` grows each order, shaped (orders, bins or 1); 0 if unused."""
+        bins = np.broadcast(self.alpha_s, self.power).size
+        return self.bound(np.eye(len(self.series.orders))[:, :, None] * np.ones(bins))
+
+    def grown(self) -> Array:
+        """The sizes of the terms, each grown to the first missing order; shaped (orders, bins)."""
+        return np.abs(split_terms(flat(self.series.cumulative))[0]) * self.growth()
 
     def plateau(self) -> Plateau:
         """The posterior of the first missing term."""
