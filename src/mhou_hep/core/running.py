@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, finite
+from .arrays import Array, divide, finite
 from .errors import MhouError
 
 M_Z = 91.1876
@@ -33,6 +34,7 @@ _BETA = (
         1205 / 2916 - 152 / 81 * _Z3,
     ),
 )
+_TABLE = 1024
 _STEP = 0.2  # in ln(mu^2); the error of the integration is then below 1e-7 above 2 GeV
 
 
@@ -45,7 +47,7 @@ def beta_coefficients(*, loops: int = 4, flavours: int = 5) -> list[float]:
         )
     return [
         sum(c * flavours**k for k, c in enumerate(row)) / (4 * math.pi) ** (i + 1)
-        for i, row in enumerate(_BETA[:loops])
+        for i, row in enumerate(_BETA[: int(loops)])
     ]
 
 
@@ -57,9 +59,12 @@ def evolve(alpha_s: ArrayLike, factor: ArrayLike, *, loops: int = 4, flavours: i
     h = distance / steps
 
     def slope(inverse: Array) -> Array:
-        if np.any(inverse < 1):
+        if (inverse < 1).any():
             raise MhouError("alpha_s grows beyond 1 at that scale. Give a higher one, in GeV.")
-        return np.asarray(np.polyval(beta, 1 / inverse))
+        total: Array = np.asarray(beta[0])
+        for b in beta[1:]:
+            total = total / inverse + b
+        return total
 
     # Runge-Kutta in 1/alpha_s, which is nearly linear in the logarithm of the scale.
     x = 1 / np.asarray(alpha_s, dtype=float)
@@ -69,6 +74,23 @@ def evolve(alpha_s: ArrayLike, factor: ArrayLike, *, loops: int = 4, flavours: i
         k3 = slope(x + h / 2 * k2)
         x = x + h / 6 * (k1 + 2 * k2 + 2 * k3 + slope(x + h * k3))
     return np.asarray(1 / x)
+
+
+def evolved(
+    alpha_s: float | Array, factors: Sequence[float], *, loops: int = 4, flavours: int = 5
+) -> Iterator[Array]:
+    """`evolve` for each factor in turn. Many couplings are interpolated from a table of few."""
+    given = np.asarray(alpha_s)
+    if given.size <= _TABLE:
+        column = np.reshape(factors, (-1, *[1] * given.ndim))
+        yield from evolve(given, column, loops=loops, flavours=flavours)
+        return
+    grid = np.linspace(1 / given.max(), 1 / given.min(), _TABLE)
+    row, part = np.divmod(divide(1 / given - grid[0], grid[-1] - grid[0]) * (_TABLE - 1), 1)
+    rows = row.astype(np.intp)
+    for coupling in evolved(1 / grid, factors, loops=loops, flavours=flavours):
+        inverse = 1 / coupling
+        yield 1 / (inverse[rows] + part * np.diff(inverse, append=inverse[-1])[rows])
 
 
 def running_coupling(
@@ -82,6 +104,8 @@ def running_coupling(
     scale = finite(scale, "scale")
     if np.any(scale <= 0):
         raise MhouError(f"scale must be positive, in GeV, but reaches {scale.min():g}.")
+    if not 0 < alpha_s_mz < 1:
+        raise MhouError(f"alpha_s_mz is {alpha_s_mz}, but must lie between 0 and 1.")
     if scale.size <= 8192:
         return evolve(alpha_s_mz, scale / M_Z, loops=loops, flavours=flavours)
     grid = np.geomspace(scale.min(), scale.max(), 8192)
