@@ -1,0 +1,135 @@
+"""Mixing matrices ``A``, shaped (bins, nuisances) with rows of unit length."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mhou_hep.core.arrays import Array, divide, finite
+from mhou_hep.core.errors import MhouError
+from mhou_hep.core.series import Series
+from mhou_hep.core.terms import flat
+
+#: The most numbers in a dense matrix over bins, and the most smooth modes.
+MOST_ENTRIES = 25_000_000
+MOST_MODES = 1000
+#: The share of a bin's variance that the smooth modes may leave out, before rows are rescaled.
+_DROPPED = 1e-3
+
+
+def unit_rows(matrix: Array) -> Array:
+    """Rows rescaled to unit length. A row of zeros follows the first nuisance."""
+    rows = divide(matrix, np.linalg.norm(matrix, axis=1, keepdims=True))
+    rows[~rows.any(axis=1), 0] = 1
+    return rows
+
+
+def check_dense(rows: int, columns: int, what: str) -> None:
+    """Refuse a dense matrix beyond the limit before any memory is taken for it."""
+    if rows * columns > MOST_ENTRIES:
+        raise MhouError(
+            f"{what} needs a dense matrix of {rows} by {columns}, and the limit is "
+            f'{MOST_ENTRIES:g} entries. Rebin, or use fewer nuisances, as with "smooth".'
+        )
+
+
+def _oriented(columns: Array) -> Array:
+    """Each column with its first sizeable entry positive, whatever the linear algebra library."""
+    size = np.abs(columns)
+    first = np.argmax(size > 0.1 * size.max(axis=0), axis=0)
+    return columns * np.sign(columns[first, np.arange(columns.shape[1])])  # type: ignore[no-any-return]
+
+
+def factorised(given: Any, size: int) -> Array:
+    """From a correlation matrix, the largest mode first."""
+    matrix = finite(given, "The correlation matrix", (size, size))
+    if not np.allclose(matrix, matrix.T, atol=1e-6) or not np.allclose(matrix.diagonal(), 1):
+        raise MhouError(
+            "A correlation matrix must be symmetric, with ones on its diagonal. "
+            "Divide a covariance by its standard deviations first."
+        )
+    values, vectors = np.linalg.eigh(matrix)
+    if values[0] < -1e-6 * size:
+        raise MhouError(
+            f"The correlation matrix has the negative eigenvalue {values[0]:.3g}, so no "
+            "distribution has it. Give more digits, or mend the entries."
+        )
+    keep = np.flatnonzero(values > 1e-10 * values[-1])[::-1]
+    return unit_rows(_oriented(vectors[:, keep] * np.sqrt(values[keep])))
+
+
+def smooth(series: Series, length: Any) -> tuple[Array, Array]:
+    """The modes of ``exp(-d^2 / 2)``, with ``d`` the distance over ``length``; and the lengths.
+
+    Bins without edges are one apart, and categories are uncorrelated.
+    """
+    shape = series.shape
+    edges = series.edges or [np.arange(n + 1.0) for n in shape]
+    if any(e is not None and not np.isfinite(e).all() for e in edges):
+        raise MhouError('"smooth" needs finite bin edges. Slice the open-ended bins away.')
+    if length is None:
+        length = [1.0 if e is None else np.ptp(e) / 4 for e in edges]
+    lengths = finite(length, "length")
+    if lengths.shape not in ((), (len(shape),)) or np.any(lengths < 1e-100):
+        raise MhouError("length must be a positive number in the axis' unit, or one for each axis.")
+    lengths = lengths * np.ones(len(shape))
+    centres = [
+        100.0 * np.arange(n) if e is None else (e[1:] + e[:-1]) / (2 * scale)
+        for e, n, scale in zip(edges, shape, lengths, strict=True)
+    ]
+    size = math.prod(shape)
+    places = np.reshape(np.meshgrid(*centres, indexing="ij"), (len(shape), size))
+    # A pivoted Cholesky factor needs only as many columns of the kernel as there are modes.
+    rows, left, rank = np.empty((min(size, 16), size)), np.ones(size), 0
+    while left.max() > _DROPPED:
+        if rank == MOST_MODES:
+            raise MhouError(
+                f'"smooth" needs more than {MOST_MODES} modes at this length. '
+                'Raise length=, or use "none".'
+            )
+        if rank == len(rows):
+            check_dense(size, 2 * rank, '"smooth" at this length')
+            rows = np.concatenate([rows, np.empty_like(rows)])
+        pivot = int(np.argmax(left))
+        square = ((places - places[:, [pivot]]) ** 2).sum(axis=0)
+        column = np.exp(-np.minimum(square, 160) / 2) - rows[:rank, pivot] @ rows[:rank]
+        rows[rank] = column / math.sqrt(left[pivot])
+        left -= rows[rank] ** 2
+        rank += 1
+    rows = rows[:rank]
+    return unit_rows(_oriented(rows.T @ np.linalg.eigh(rows @ rows.T)[1][:, ::-1])), lengths
+
+
+def migration(series: Series, sigma: Array, total: float) -> Array:
+    """A rate mode that moves the sum by ``total``, and one per correction that keeps the sum.
+
+    The starting guess ``u_i`` is a common relative shift, and each known correction less its own
+    change of the rate. The unit rows nearest to it that have the wanted sums are
+    ``(u_i + v) / |u_i + v|``, where ``v`` minimises ``sum_i sigma_i |u_i + v| - total v_0``.
+    Weiszfeld's iteration finds it.
+    """
+    cumulative = flat(series.cumulative)
+    if len(cumulative) < 2:
+        raise MhouError(
+            f'"migration" follows the known corrections, and there is only {series.orders[0]}. '
+            'Use "full", "smooth" or "none".'
+        )
+    share = divide(np.abs(cumulative[-1]), np.abs(cumulative[-1]).sum())
+    terms = np.diff(cumulative, axis=0)[::-1]
+    terms = terms * divide(sigma.sum(), np.abs(terms).sum(axis=1, keepdims=True))
+    moves = (terms - terms.sum(axis=1, keepdims=True) * share) / math.sqrt(len(terms))
+    guess = divide(np.vstack([total * share, moves]), sigma).T
+    if total >= sigma.sum() * (1 - 1e-9) or np.abs(guess[:, 1:]).max() < 1e-9:
+        return unit_rows(np.zeros_like(guess))
+    target, offset = np.zeros((2, guess.shape[1]))
+    target[0] = total
+    for _ in range(2000):
+        rows = guess + offset
+        weights = sigma / np.maximum(np.linalg.norm(rows, axis=1), 1e-9)
+        miss = weights @ rows - target
+        if np.abs(miss).max() < 1e-10 * sigma.sum():
+            break
+        offset -= miss / weights.sum()
+    return unit_rows(guess + offset)
