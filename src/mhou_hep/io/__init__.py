@@ -1,6 +1,14 @@
 """Reading and writing files, and the tools from which a reader or a writer is built."""
 
-from mhou_hep.core.labels import ScaleLabel, find_scale, parse_factor, parse_scale, scale_label
+from mhou_hep.core.labels import (
+    ScaleChoice,
+    ScaleLabel,
+    choose_scales,
+    find_scale,
+    parse_factor,
+    parse_scale,
+    scale_label,
+)
 
 from .record import NotAPrediction, Reader, Record
 from .run import Run, open, records
@@ -12,8 +20,10 @@ __all__ = [
     "Reader",
     "Record",
     "Run",
+    "ScaleChoice",
     "ScaleLabel",
     "Writer",
+    "choose_scales",
     "describe_band",
     "find_scale",
     "head",
