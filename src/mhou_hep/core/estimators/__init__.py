@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import importlib
-from typing import Any
+from typing import Any, cast
 
 from mhou_hep.core.errors import MhouError
 
@@ -17,6 +17,17 @@ _BUILT_IN = {
     "chbar": ("chbar", "CHBar"),
     "ch": ("chbar", "CH"),
     "scale": ("scale", "ScaleVariation"),
+    "geometric": ("geometric", "Geometric"),
+    "abc": ("abc", "ABC"),
+    "scale-model": ("scale_model", "ScaleModel"),
+    "scale-average": ("scale_mixture", "ScaleAverage"),
+    "scale-marginal": ("scale_mixture", "ScaleMarginal"),
+    "student-t": ("student_t", "StudentT"),
+    "gp": ("gp", "GaussianProcess"),
+    "tnp": ("tnp", "TNP"),
+    "point-prescription": ("prescription", "PointPrescription"),
+    "stewart-tackmann": ("jet_bins", "StewartTackmann"),
+    "templates": ("templates", "Templates"),
 }
 
 
@@ -56,6 +67,5 @@ def as_estimator(method: str | Estimator, **options: Any) -> Estimator:
             f'The method "{kind.name}" has no option {", ".join(sorted(unknown))}. '
             f"Its options are: {', '.join(known) or 'none'}."
         )
-    made: Estimator
     made = kind(**options) if isinstance(method, str) else dataclasses.replace(kind, **options)
-    return made
+    return cast(Estimator, made)
