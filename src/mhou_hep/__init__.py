@@ -33,6 +33,33 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from .core import Band as Band
+    from .core import Estimator as Estimator
+    from .core import Flag as Flag
+    from .core import MhouError as MhouError
+    from .core import MhouWarning as MhouWarning
+    from .core import Series as Series
+    from .core import running_coupling as running_coupling
+    from .core.estimators.chbar import CH as CH
+    from .core.estimators.chbar import CHBar as CHBar
+    from .core.estimators.scale import ScaleVariation as ScaleVariation
+    from .events import ScaleWeights as ScaleWeights
+    from .events import fill as fill
+    from .events import scale_weights as scale_weights
+    from .histograms import Bins as Bins
+    from .histograms import Prediction as Prediction
+    from .histograms import attach as attach
+    from .histograms import save as save
+    from .inference import Gaussian as Gaussian
+    from .inference import Morphing as Morphing
+    from .inference import Poisson as Poisson
+    from .io import Reader as Reader
+    from .io import Record as Record
+    from .io import Run as Run
+    from .io import Writer as Writer
+    from .io import open as open
+    from .io import records as records
+    from .io import write as write
+    from .registry import hookimpl as hookimpl
 else:
     __all__ = sorted(name for names in _HOMES.values() for name in names)
 

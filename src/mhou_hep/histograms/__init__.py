@@ -1,6 +1,6 @@
 """Predictions on hist axes, their bands, and their saved format."""
 
-from .attach import AttachedHist, attach
+from .attached import AttachedHist, attach
 from .axes import check_size, edges_of, volumes
 from .band import PredictionBand
 from .bins import Bins

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -19,6 +20,7 @@ Axes: TypeAlias = Sequence[Axis]
 
 #: The most bins that one histogram may have.
 MOST_BINS = 100_000_000
+_PLACEHOLDER = re.compile(r"Axis \d+|[xyz]axis")
 _TRANSFORMS = {"log": bh.axis.transform.log, "sqrt": bh.axis.transform.sqrt}
 
 
@@ -42,10 +44,22 @@ def axis_from_edges(
     return hist.axis.Variable(edges, **traits)
 
 
+def names_of(axis: Axis) -> dict[str, str]:
+    """The name and the label, without the placeholders that hist and uproot fill in."""
+    found = {key: str(vars(axis).get(key) or "") for key in ("name", "label")}
+    return {key: "" if _PLACEHOLDER.fullmatch(text) else text for key, text in found.items()}
+
+
+def label_of(axis: Axis) -> str:
+    """What to write along the axis; empty if it has neither a label nor a name."""
+    names = names_of(axis)
+    return names["label"] or names["name"]
+
+
 def describe(axis: Axis) -> dict[str, Any]:
     """An axis as JSON data, from which `build` makes it again."""
     traits = axis.traits
-    found: dict[str, Any] = {key: vars(axis).get(key) or "" for key in ("name", "label")}
+    found: dict[str, Any] = names_of(axis)
     if isinstance(axis, bh.axis.Boolean):
         return {"type": "boolean", **found}
     found |= {"overflow": traits.overflow}

@@ -10,13 +10,16 @@ import numpy as np
 
 from mhou_hep.core.band import Band, tabulate
 from mhou_hep.core.display import Summary
-from mhou_hep.core.errors import MhouError
+from mhou_hep.core.errors import MhouError, warn
 
 from . import axes as ax
 from .bins import Bins
 
 if TYPE_CHECKING:
     from .prediction import Prediction
+
+#: The methods that are shown when the user names none.
+USUAL_METHODS = ("chbar", "scale")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -72,3 +75,18 @@ class PredictionBand(Band):
         """The band as a table."""
         title = f"{self.prediction.title}: " if self.prediction.title else ""
         return tabulate([self], f"{title}{self.label} band at {self.order}", self.prediction)
+
+
+def usual_bands(prediction: Prediction) -> list[PredictionBand]:
+    """The CH-bar and the scale band. If only one of them can be made, a warning says why."""
+    bands, reasons = [], []
+    for method in USUAL_METHODS:
+        try:
+            bands.append(prediction.band(method))
+        except MhouError as error:
+            reasons.append(str(error))
+    if not bands:
+        raise MhouError("\n".join(reasons))
+    for reason in reasons:
+        warn(reason)
+    return bands

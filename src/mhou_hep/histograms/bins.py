@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -139,11 +140,12 @@ class Bins:
 
     def to_hist(self) -> hist.Hist[Any]:
         """A new `hist.Hist`, with weight storage if there are errors."""
+        axes = copy.deepcopy(self.axes)  # A histogram writes default labels into its axes.
         if self.errors is None:
-            plain: hist.Hist[Any] = hist.Hist(*self.axes, storage=hist.storage.Double())
+            plain: hist.Hist[Any] = hist.Hist(*axes, storage=hist.storage.Double())
             plain.view(flow=True)[...] = self.values
             return plain
-        weighted: hist.Hist[Any] = hist.Hist(*self.axes, storage=hist.storage.Weight())
+        weighted: hist.Hist[Any] = hist.Hist(*axes, storage=hist.storage.Weight())
         view = weighted.view(flow=True)
         view["value"], view["variance"] = self.values, self.errors**2
         return weighted
@@ -159,7 +161,7 @@ class Bins:
             counter = hist.axis.Regular(size, 0, size, flow=False, label="cell")
             return Bins((counter,), self.values.ravel(), errors.ravel()).for_root()
         axes = [
-            ax.axis_from_edges(axis.edges, underflow=True, overflow=True, label=axis.label)
+            ax.axis_from_edges(axis.edges, underflow=True, overflow=True, label=ax.label_of(axis))
             for axis in self.axes
         ]
         return Bins(self.axes, self.values, errors).on(axes)

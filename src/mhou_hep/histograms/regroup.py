@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -38,7 +39,7 @@ class Groups:
     @classmethod
     def of_index(cls, axis: ax.Axis, index: Any) -> Groups:
         """Let hist itself interpret ``index``, on a probe that records where each cell goes."""
-        probe: Any = hist.Hist(axis, storage=hist.storage.Weight())
+        probe: Any = hist.Hist(copy.deepcopy(axis), storage=hist.storage.Weight())
         view = probe.view(flow=True)
         view["value"], view["variance"] = 1, np.arange(axis.extent)
         try:
@@ -49,7 +50,7 @@ class Groups:
         if isinstance(result, bh.Histogram):
             # Categories that are sliced away must not come back from the overflow in a sum.
             picked = ax.edges_of(axis) is None
-            new = ax.build(ax.describe(result.axes[0]) | {"name": axis.name, "label": _label(axis)})
+            new = ax.build(ax.describe(result.axes[0]) | ax.names_of(axis))
             new = ax.with_flow(new, False, False) if picked else new
             result = result.view(flow=not picked)
         count, total = np.atleast_1d(result.value), np.atleast_1d(result.variance)
@@ -70,9 +71,7 @@ class Groups:
                 f"{edges[index][off][0]:g}. Bins can be merged but not split."
             )
         under, over = ax.flow_of(axis)
-        new = ax.axis_from_edges(
-            edges[index], underflow=under, overflow=over, name=axis.name, label=_label(axis)
-        )
+        new = ax.axis_from_edges(edges[index], underflow=under, overflow=over, **ax.names_of(axis))
         bounds = np.concatenate([[0] * under, index + under, [axis.extent] * over]).astype(np.intp)
         return cls(new, bounds[:-1], np.diff(bounds))
 
@@ -92,19 +91,18 @@ class Groups:
         """The sums, along an axis that is counted from the end."""
         filled = self.count > 0
         first, count = self.first[filled], self.count[filled]
-        rest: Any = (slice(None),) * (-along - 1)
+
+        def part(start: int, end: int) -> Array:
+            index: Any = (..., slice(start, end), *[slice(None)] * (-along - 1))
+            return np.asarray(array[index])
+
         if self.axis is None:
-            start = self.first[0]
-            return np.asarray(array[..., start : start + self.count[0], *rest].sum(along))
+            return np.asarray(part(self.first[0], self.first[0] + self.count[0]).sum(along))
         if np.all(count == 1):
             sums = np.take(array, first, axis=along)
         else:
-            sums = np.add.reduceat(array[..., : first[-1] + count[-1], *rest], first, axis=along)
+            sums = np.add.reduceat(part(0, first[-1] + count[-1]), first, axis=along)
         return sums if filled.all() else np.insert(sums, np.cumsum(filled)[~filled], 0, axis=along)
-
-
-def _label(axis: ax.Axis) -> str:
-    return str(vars(axis).get("label") or "")
 
 
 def split_index(axes: ax.Axes, index: Any) -> dict[int, Any]:

@@ -26,7 +26,8 @@ def root_errors(place: object) -> Iterator[None]:
     except Exception as error:  # uproot passes on errors of numpy, zlib and struct
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise MhouError(
-            f"{place}: the ROOT file is damaged or cut off ({reason}). Copy or write it again."
+            f"{place}: the ROOT file is cut off or damaged, or holds a class that uproot cannot "
+            f"read ({reason}). Copy or write it again."
         ) from error
 
 

@@ -116,6 +116,20 @@ class Discovery:
             what = f"no {slot}" if slot else "no predictions"
             raise MhouError("\n  ".join([f"There are {what} in {name}.", *shown]))
 
+    def add_labelled(self, mapping: Mapping[Any, Paths]) -> None:
+        """Read files to which the user has given orders and scale points."""
+        singles = True
+        for key, paths in mapping.items():
+            before = len(self.records)
+            self.add(paths, Slot.of(key))
+            new = [record for record in self.records[before:] if not record.aside]
+            singles &= len({r.name for r in new}) == 1 and all(r.key for r in new)
+        if not self.records:
+            raise MhouError('The mapping is empty. Give files by order: {"LO": "a.top", ...}.')
+        if singles:  # One object for each key: they belong together, whatever they are called.
+            name = next(record.name for record in reversed(self.records) if not record.aside)
+            self.records = [replace(record, name=name) for record in self.records]
+
     def finish(self) -> None:
         """Refuse options that no reader of these files took."""
         if self._unused:
@@ -137,9 +151,7 @@ class Discovery:
             raise NotAPrediction(f"{path}: it does not match the pattern {pattern}.")
         found = [_standard(record, path) for record in self._read(path, start)]
         if file.within:
-            found = [
-                r for r in found if f"{r.key}/".startswith((f"{file.within}/", f"{file.within}_"))
-            ]
+            found = _within(found, file.within, relabel=slot is not None)
         kept: Iterable[Record | None] = found
         if pattern:
             kept = (pattern.apply(record, path) for record in found)
@@ -187,6 +199,16 @@ class Discovery:
             raise NotAPrediction(f"{path}: it is binary or UTF-16 text. Save text as UTF-8.")
         formats = self.format or self._formats
         raise NotAPrediction(f"{path}: its content has none of the formats ({formats}).")
+
+
+def _within(records: list[Record], part: str, *, relabel: bool) -> list[Record]:
+    """The object of that name, or else the objects in that folder or with that prefix."""
+    if exact := [record for record in records if record.key == part]:
+        unnamed: dict[str, Any] = {"order": None, "scale": None, "notes": ()} if relabel else {}
+        return [replace(exact[0], aside=False, **unnamed)]
+    inside = [record for record in records if record.key.startswith(f"{part}/")]
+    inside = inside or [record for record in records if record.key.startswith(f"{part}_")]
+    return inside if any(not r.aside for r in inside) else [replace(r, aside=False) for r in inside]
 
 
 def _recognises(reader: Reader, path: Path) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mhou_hep.core.errors import MhouError
-from mhou_hep.core.labels import parse_factor, parse_scale
+from mhou_hep.core.labels import find_scale, parse_factor, parse_scale
 from mhou_hep.core.orders import ORDER_PATTERN, as_order
 from mhou_hep.core.points import CENTRAL, Point, as_point, find_point, format_points
 
@@ -43,7 +43,8 @@ class Pattern:
     def match(self, text: str) -> dict[str, Any] | None:
         """The `Record` fields that ``text`` gives, or None if it does not match."""
         for strict, bare in self._compiled:
-            for regex in (strict, bare):
+            unlabelled = bare and find_scale(text.rpartition("/")[2]) is None
+            for regex in (strict, bare if unlabelled else None):
                 if regex and (fields := _first_sensible(regex, text)) is not None:
                     return fields
         return None
@@ -57,10 +58,12 @@ class Pattern:
             return labelled(record, **fields)
         for text in inside:
             if (fields := self.match(text)) is not None:
+                if record.aside and record.order and "scale" not in fields:
+                    return None
                 # The pattern replaces what the reader made of the object's name.
                 fields.setdefault("name", path.stem if "order" in fields else record.name)
                 fields.setdefault("scale", None)
-                return replace(record, **fields, notes=())
+                return replace(record, **fields, notes=(), aside=False)
         return None
 
 
@@ -87,7 +90,7 @@ def labelled(
                 f"{record.source} is given as {format_points([scale])}, but holds "
                 f"{format_points([record.scale])}. Mend the mapping or the pattern."
             )
-    elif record.scale not in (None, CENTRAL):
+    elif record.scale not in (None, CENTRAL, scale):
         return None  # Variations about another centre are not points of this one.
     return replace(record, order=order or record.order, scale=scale, name=name or record.name)
 
@@ -105,14 +108,13 @@ def _first_sensible(regex: re.Pattern[str], text: str) -> dict[str, Any] | None:
     ):
         # Both can hold the separator, so move it along until the rest is a scale label.
         gap = text[match.end("observable") : match.start("scale")]
-        while gap and not _is_label(groups["scale"]) and gap in groups["scale"]:
+        while gap and _point(groups["scale"]) is None and gap in groups["scale"]:
             more, _, groups["scale"] = groups["scale"].partition(gap)
             groups["observable"] += gap + more
     if "scale" in groups:
-        label = parse_scale(groups["scale"])
-        if label is None or label.rest:
+        if (point := _point(groups["scale"])) is None:
             return None
-        fields["scale"] = label.point
+        fields["scale"] = point
     if groups.keys() & {"mur", "muf"}:
         factors = [parse_factor(groups.get(key, "1"), packed=True) for key in ("mur", "muf")]
         if not all(factors):
@@ -125,9 +127,12 @@ def _first_sensible(regex: re.Pattern[str], text: str) -> dict[str, Any] | None:
     return fields
 
 
-def _is_label(text: str) -> bool:
+def _point(text: str) -> Point | str | None:
+    """What stands in the place of {scale}. There, "up" and "down" are scale variations too."""
     label = parse_scale(text)
-    return label is not None and not label.rest
+    if label is None:
+        return text.lower() if text.lower() in ("up", "down", "dn") else None
+    return None if label.rest else label.point
 
 
 def _compile(template: str) -> tuple[re.Pattern[str], re.Pattern[str] | None]:

@@ -63,6 +63,9 @@ class Record:
     digits: int = 15
     #: The format leaves out histograms that are empty.
     omits_empty: bool = False
+    #: Something else that lies among the predictions, such as another systematic variation.
+    #: It is used only if a pattern or ``file:object`` names it.
+    aside: bool = False
     #: Caveats for the user, which the prediction and its bands repeat.
     notes: tuple[str, ...] = ()
     #: The histogram's own path within the file, for ``pattern=`` and for messages.

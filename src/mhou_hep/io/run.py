@@ -17,7 +17,6 @@ from mhou_hep.core.orders import UNSTATED, order_rank
 from mhou_hep.core.points import CENTRAL
 from mhou_hep.histograms.prediction import Prediction, Scale
 from mhou_hep.histograms.saved import save
-from mhou_hep.histograms.slots import Slot
 from mhou_hep.histograms.units import as_unit
 
 from .assembly import Assembly
@@ -53,11 +52,7 @@ class Run(Displayed, Mapping[str, Prediction]):
         self.sources = tuple(p for p in self.sources if p in used or p not in self.skipped)
 
     def __getitem__(self, name: str) -> Prediction:
-        if name not in self._loaders:
-            close = difflib.get_close_matches(str(name), list(self), 8, 0.3) or list(self)[:8]
-            more = ", ..." if len(close) < len(self) else ""
-            names = ", ".join(f'"{other}"' for other in close)
-            raise UnknownName(f'There is no observable "{name}". The run has {names}{more}.')
+        name = self.spelt(name)
         if name not in self._cache:
             self._cache[name] = self._finish(self._loaders[name]())
         return self._cache[name]
@@ -69,7 +64,16 @@ class Run(Displayed, Mapping[str, Prediction]):
         return len(self._loaders)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._loaders
+        return name in self._loaders or str(name).replace("_", " ") in self._loaders
+
+    def spelt(self, name: str) -> str:
+        """An observable's own name. Its blanks may be given as underscores, as in file names."""
+        if name in self:
+            return name if name in self._loaders else name.replace("_", " ")
+        close = difflib.get_close_matches(str(name), list(self), 8, 0)
+        more = ", ..." if len(close) < len(self) else ""
+        names = ", ".join(f'"{other}"' for other in close)
+        raise UnknownName(f'There is no observable "{name}". The run has {names}{more}.')
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write all predictions, whole, to one ``.root`` or ``.json`` file."""
@@ -134,8 +138,7 @@ def _discover(
 ) -> Discovery:
     found = Discovery(format, Pattern(pattern) if pattern else None, options, progress or iter)
     if isinstance(paths, Mapping):
-        for key, files in paths.items():
-            found.add(files, Slot.of(key))
+        found.add_labelled(paths)
     else:
         found.add(paths)
     found.finish()
@@ -182,7 +185,7 @@ def open(
     """
     found = _discover(paths, pattern, format, options, progress)
     by_name: dict[str, list[Record]] = {}
-    for record in found.records:
+    for record in [r for r in found.records if not r.aside] or found.records:
         by_name.setdefault(record.name, []).append(record)
 
     def finish(prediction: Prediction) -> Prediction:

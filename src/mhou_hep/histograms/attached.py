@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import boost_histogram as bh
@@ -73,7 +74,7 @@ class AttachedHist(hist.Hist, family=mhou_hep):  # type: ignore[type-arg]
 
     def plain(self) -> hist.Hist[Any]:
         """A copy without the orders."""
-        plain: hist.Hist[Any] = hist.Hist(self)
+        plain: hist.Hist[Any] = hist.Hist(copy.copy(self))
         for name in ("_held", "_unknown"):
             vars(plain).pop(name, None)
         return plain
@@ -172,7 +173,7 @@ def attach(histogram: Any, prediction: Prediction, *, order: str | None = None) 
     usable = (central > 0) | ((central < 0) & (factor > 0) & (prediction.orders[-1] in matches))
     held = prediction.with_series(scaled(series, factor * usable), bins.axes, unit=None)
     unknown = Bins(bins.axes, 1.0 * (~usable & (bins.values != 0))).to_hist()
-    own = histogram if isinstance(histogram, bh.Histogram) else bins.to_hist()
+    own = histogram.copy() if isinstance(histogram, bh.Histogram) else bins.to_hist()
     return _attached(own, held, unknown)
 
 

@@ -1,0 +1,103 @@
+"""MCFM 9 and 10, and CuTe-MCFM: one file for each histogram, with the cross section per bin."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from mhou_hep import Bins, MhouError, Record
+from mhou_hep.core import Point
+from mhou_hep.io import NotAPrediction, head, join_edges, parse_number, parse_table, read_text
+
+from .._uniform import even_edges
+from .names import VARIATIONS, is_standard, name_fields
+
+_START = re.compile(r"(?i)\s*(?:#[^\n]*\s+){1,4}?#\s*underflow\s+\S+\s+\S+\s+#\s*overflow")
+_HEADER = re.compile(
+    r"(?i)#([^\n]*)\s+#\s*underflow\s+(\S+)\s+(\S+)\s+#\s*overflow\s+(\S+)\s+(\S+)"
+    r"\s+#\s*sum\s+(\S+)\s+\S+\s+#([^\n]*)"
+)
+_VARIATION = re.compile(r"(?i)(?:.?_scale_[ud-]{2})?_scalevar_(\d\d|maximum|minimum)$")
+_BY_PRODUCT = re.compile(r"(?i)_(taucut_[\d.]|taucutfit|pdferr_|scalevar_)")
+_COLUMNS = {"xmin xmax cross numerror": 4, "x cross numerror": 3}
+
+
+def recognises(path: Path) -> bool:
+    """Whether the header has the flow lines, or is the cut-off start of a file of a run."""
+    start = head(path)
+    cut_off = len(start) < 200 and start.startswith("# ") and is_standard(path.name)
+    return cut_off or _START.match(start) is not None
+
+
+def read(path: Path) -> Iterator[Record]:
+    """The file's one histogram. Only its name tells a variation from a central result."""
+    header = _HEADER.search(head(path))
+    if header is None:
+        raise MhouError(f"{path}: the five header lines are not complete. The file is cut off.")
+    title = re.sub(r"(?i): scale [ud-]{2}$", "", header[1].strip())
+    stem = Path(path.name.removesuffix(".gz")).stem
+    variation = _VARIATION.search(stem)
+    stem = stem[: variation.start()] if variation else stem
+    ending = "_" + title.replace(" ", "_")
+    named = stem.lower().endswith(ending.lower())
+    columns = _COLUMNS.get(" ".join(header[7].lower().split()))
+    other_suffix = is_standard(stem) and not named and f"{ending}_".lower() in stem.lower()
+    if columns is None or other_suffix or (not named and _BY_PRODUCT.search(stem)):
+        raise NotAPrediction(
+            f"{path}: it is a by-product of MCFM (on the slicing cut, other PDFs or the scales of "
+            "resummation), not a prediction."
+        )
+    base = stem[: -len(ending)] if named else stem
+    contents = partial(_bins, path, columns, of_envelope=bool(variation and variation[1].isalpha()))
+    if columns == 3:
+        try:
+            contents()
+        except MhouError as error:
+            raise NotAPrediction(f"{path}: {error}. Use the .txt file, which has them.") from None
+    yield Record(
+        title,
+        contents,
+        scale=_scale(variation[1], path) if variation else None,
+        difference=variation is not None,
+        unit="fb",
+        run=f"{path.parent}/{base}",
+        rank=columns,
+        digits=8,
+        **name_fields(base),
+    )
+
+
+def _scale(code: str, path: Path) -> Point | str:
+    if code.isalpha():
+        return code[:3].lower()
+    if not 1 <= int(code) <= len(VARIATIONS):
+        raise NotAPrediction(f"{path}: variation {code} is not one of muR and muF alone.")
+    return list(VARIATIONS.values())[int(code) - 1]
+
+
+def _bins(path: Path, columns: int, *, of_envelope: bool) -> Bins:
+    text = read_text(path)
+    header = _HEADER.search(text)
+    if header is None:
+        raise MhouError("the file has changed since it was opened")
+    under, under_error, over, over_error, total = (
+        parse_number(word, f"{path}, header") for word in header.groups()[1:6]
+    )
+    *x, values, errors = parse_table(text, path, start=header.end(), columns=columns).T
+    found = values.sum() + under + over
+    if abs(found - total) > 1e-6 * (np.abs(values).sum() + abs(under) + abs(over)):
+        raise MhouError(
+            f"the bins add up to {found:.8g}, but the header has {total:.8g}. "
+            "The file is cut off or changed: copy it again"
+        )
+    return Bins.from_edges(
+        join_edges(*x) if columns == 4 else even_edges(x[0]),
+        values,
+        None if of_envelope else errors,
+        underflow=(under, under_error),
+        overflow=(over, over_error),
+    )
