@@ -32,7 +32,8 @@ def find_roots(
 ) -> Array:
     """The zeros of increasing functions, whose values and slopes ``evaluate`` returns.
 
-    The search ends with a Newton step below ``tolerance``, which leaves an error near its square.
+    The search ends with a Newton step below ``tolerance``, which leaves an error near its square,
+    at a value within 100 times that of zero: scale the functions to be of order one.
     A step that leaves the bracket, or fails to shrink, gives way to bisection. Values may be
     infinite and slopes zero. A root beyond ``low`` or ``high`` is returned as that limit.
 
@@ -53,7 +54,8 @@ def find_roots(
             lower, upper = np.where(value < 0, x, lower), np.where(value > 0, x, upper)
             size, reach = np.abs(step), 4.0 * 2.0**count
             trial = x + step
-            done = (size <= tolerance) & (slope < np.inf)
+            close = (np.abs(value) <= 100 * tolerance) | (size <= 4e-16 * np.abs(x))
+            done = (size <= tolerance) & (slope < np.inf) & close
             safe = (trial > lower) & (trial < upper) & (size < np.minimum(earlier / 2, reach))
             if not (safe := safe | done).all():
                 middle = np.clip((lower + upper) / 2, x - reach, x + reach)
