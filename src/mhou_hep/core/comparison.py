@@ -54,11 +54,13 @@ class Comparison(Displayed, Mapping[str, Band]):
             cells += [""] * (len(levels) - len(cells))
             if self.following:
                 truth = self.following[1]
-                held = (np.sum(usable & (lo <= truth) & (truth <= hi)) for lo, hi in intervals)
-                cells.append(f"{', '.join(map(str, held))} of {usable.sum()}")
-            rows.append(
-                [label, *cells, band.flag_summary().removesuffix(f" of {filled.size} bins")]
-            )
+                held = [np.sum(usable & (lo <= truth) & (truth <= hi)) for lo, hi in intervals]
+                words = (str(n) if filled.size > 1 else "yes" if n else "no" for n in held)
+                total = f" of {usable.sum()}" if filled.size > 1 else ""
+                cells.append(", ".join(words) + total if usable.any() else "")
+            flags = band.flag_summary().removesuffix(f" of {filled.size} bins")
+            flags = flags.replace(" in 1", "") if filled.size == 1 else flags
+            rows.append([label, *cells, flags])
         header = ["method", *(f"{100 * level:g}%" for level in levels)]
         header += [f"holds {self.following[0]}"] if self.following else []
         facts = list(self.series.coupling.describe())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +14,7 @@ from .band import Band
 from .display import Displayed, Summary
 from .errors import MhouError, UnknownName
 from .estimators.prescription import PointPrescription
-from .estimators.templates import gaussian_band
+from .estimators.templates import Templates
 from .series import Series
 
 Processes: TypeAlias = Series | Mapping[str, Series | Sequence[Series]]
@@ -22,7 +22,7 @@ Processes: TypeAlias = Series | Mapping[str, Series | Sequence[Series]]
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ShiftTest(Displayed):
-    """How a known next order compares with a theory covariance (section 6 of the paper).
+    """How a known next order compares with a theory covariance.
 
     Shifts and covariance are taken relative to the central prediction; bins where that is zero
     are left out.
@@ -122,7 +122,8 @@ class TheoryCovariance(Displayed):
         start = self.slices[process].start
         start += sum(math.prod(earlier.shape) for earlier in self._series[process][:index])
         modes = self.modes[:, start : start + math.prod(series.shape)]
-        return gaussian_band(series, self._method, modes, caption=self._method.caption)
+        band = series.band(Templates(shifts=modes.reshape(len(modes), *series.shape)))
+        return replace(band, caption=self._method.caption)
 
     def test(self, following: Processes | None = None) -> ShiftTest:
         """Compare with the true shift to the next order.

@@ -198,11 +198,18 @@ def test_the_expansion_parameter_is_learnt_without_a_coupling():
 @pytest.mark.parametrize("kernel", ["gaussian", "matern", "exponential"])
 def test_gp_modes_with_a_ratio_for_each_bin(kernel):
     series, q = drawn(np.random.default_rng(5), [0.2], [10]), np.linspace(0.2, 0.6, 10)
-    band = series.band("gp", ratio=q, length_scale=0.1, kernel=kernel)
+    band = series.band("gp", ratio=q, length_scale=0.1, kernel=kernel, nugget=1e-6)
     d = np.abs(np.subtract.outer(*[np.arange(10)] * 2))
     k = {"gaussian": np.exp(-d * d / 2), "matern": (1 + d) * np.exp(-d), "exponential": np.exp(-d)}
     qq, variance = np.outer(q, q), band.settings["posterior_scale"] ** 2 * 31 / 29
     assert_allclose(band.modes.T @ band.modes, variance * qq**4 / (1 - qq) * k[kernel], atol=1e-12)
+
+
+@pytest.mark.parametrize("bins", [10, 200])
+def test_gp_does_not_count_a_flat_correction_once_for_each_bin(bins):
+    series = Series(np.outer([1, 2.3], np.ones(bins)), edges=[np.arange(bins + 1)], alpha_s=0.11)
+    joint, single = (np.ptp(series.band(name).interval(), axis=0) for name in ("gp", "student-t"))
+    assert np.all((joint > single / 2) & (joint < single))
 
 
 def test_gp_refuses_too_many_bins():

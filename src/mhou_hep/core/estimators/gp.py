@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 MOST_BINS = 4096
 #: The share of a bin's variance that the modes may leave out.
 _DROPPED = 1e-6
+_NUGGET = 1e-4
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,7 +48,10 @@ class GaussianProcess(StudentT):
         With ``d`` the distance over the length: "gaussian" is ``exp(-d^2 / 2)``, "matern" is
         ``(1 + d) exp(-d)``, and "exponential" is ``exp(-d)``.
     nugget
-        The share of the coefficients' variance that is taken as rough from bin to bin.
+        The share of the coefficients' variance that is rough from bin to bin. If it is given,
+        every bin counts as an observation of that variance, as in gsum, and coefficients that are
+        smoother than the nugget then give too narrow a band. By default it is 1e-4, and only
+        the patterns that stand out from the nugget and the noise count as observations.
     """
 
     name: ClassVar[str] = "gp"
@@ -56,19 +60,24 @@ class GaussianProcess(StudentT):
 
     length_scale: Any = None
     kernel: Literal["gaussian", "matern", "exponential"] = "gaussian"
-    nugget: float = 1e-4
+    nugget: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice(self, "kernel", ("gaussian", "matern", "exponential"))
-        check_number(self, "nugget", 1e-12, 1)
+        if self.nugget is not None:
+            check_number(self, "nugget", 1e-12, 1)
 
     def __call__(self, series: Series) -> Band:
         found = self.coefficients(series)
         process, filled = _Process(self, found), found.known.filled
         lengths = process.lengths()
         log_evidence, squares = process.evidence(lengths)
-        df, total = self.df + process.count, self.df * self.scale**2 + squares
+        count: float = process.count
+        if self.nugget is None:
+            spent = process.spent_on_noise(lengths)
+            count, squares = count - spent[0], max(squares - spent[1], 0)
+        df, total = self.df + count, self.df * self.scale**2 + squares
         unknown = filled & (self.df == 0 and total < 1e-16)
         tau = math.sqrt(total / (df := df or 1))
         scale = tau * self.size(found)
@@ -126,7 +135,7 @@ class _Process:
         groups: dict[bytes, tuple[Index, Array, list[Array]]] = {}
         for row, variances, own in zip(values, noise, counted, strict=True):
             if own.any():
-                entry = np.flatnonzero(own), variances[own] + model.nugget, []  # type: ignore[var-annotated]
+                entry = np.flatnonzero(own), variances[own] + (model.nugget or _NUGGET), []  # type: ignore[var-annotated]
                 groups.setdefault(own.tobytes() + variances.tobytes(), entry)[2].append(row[own])
         self.groups = list(groups.values())
 
@@ -141,20 +150,40 @@ class _Process:
         distance = np.minimum(np.sqrt(square), 80)
         return np.exp(-distance) * (1 + distance if self.model.kernel == "matern" else 1)
 
-    def evidence(self, lengths: Array) -> tuple[float, float]:
-        """The log density of the terms over their references, and their whitened squares."""
+    def _factors(self, lengths: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """For each group: the Cholesky factor, the noise, and the whitened coefficients."""
         from scipy.linalg.lapack import dpotrf, dtrtrs
 
-        kernel, squares, log_root = self.correlation(lengths), 0.0, 0.0
+        kernel = self.correlation(lengths)
         for bins, diagonal, rows in self.groups:
             matrix = kernel.copy() if bins.size == self.size else kernel[np.ix_(bins, bins)]
             matrix.flat[:: bins.size + 1] += diagonal
-            factor, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+            factor, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
             if failed:
                 raise MhouError("The GP's kernel is singular on these bins. Raise nugget=.")
-            squares += float(np.sum(dtrtrs(factor, np.transpose(rows), lower=True)[0] ** 2))
-            log_root += len(rows) * float(np.log(factor.diagonal()).sum())
+            yield factor, diagonal, dtrtrs(factor, np.transpose(rows), lower=True)[0]
+
+    def evidence(self, lengths: Array) -> tuple[float, float]:
+        """The log density of the terms over their references, and their whitened squares."""
+        squares, log_root = 0.0, 0.0
+        for factor, _, white in self._factors(lengths):
+            squares += float(np.sum(white**2))
+            log_root += white.shape[1] * float(np.log(factor.diagonal()).sum())
         return self.model.marginal(self.count, squares) - log_root - self.log_stretch, squares
+
+    def spent_on_noise(self, lengths: Array) -> tuple[float, float]:
+        """How many of the observations, and how much of their squares, the noise accounts for.
+
+        What remains is the effective number of parameters and the norm of the smooth part.
+        """
+        from scipy.linalg.lapack import dtrtri
+
+        count, squares = 0.0, 0.0
+        for factor, diagonal, white in self._factors(lengths):
+            inverse = dtrtri(factor, lower=True, overwrite_c=True)[0]
+            count += white.shape[1] * float(np.einsum("ij,ij->j", inverse, inverse) @ diagonal)
+            squares += float(np.sum((white.T @ inverse) ** 2 @ diagonal))
+        return count, squares
 
     def lengths(self) -> Array:
         """The given correlation lengths, or those of the highest evidence."""

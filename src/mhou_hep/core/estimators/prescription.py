@@ -1,4 +1,4 @@
-"""NNPDF's point prescriptions for a theory covariance (arXiv:1906.10698, section 4)."""
+"""NNPDF's point prescriptions for a theory covariance (arXiv:1906.10698)."""
 
 from __future__ import annotations
 

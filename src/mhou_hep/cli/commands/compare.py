@@ -1,0 +1,74 @@
+"""``mhou compare``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from mhou_hep.cli import options
+
+
+@click.command("compare")
+@options.input_options
+@options.observable_option
+@options.method_option
+@options.level_option
+@click.option("--order", help="The order of the bands; the next one is then held against them.")
+@click.option("--bins", is_flag=True, help="Also print every bin, at the lowest level.")
+@click.option(
+    "--plot", metavar="FILE", help="Draw the comparison. Several observables need a .pdf."
+)
+def command(
+    paths: tuple[str, ...],
+    observables: tuple[str, ...],
+    methods: tuple[str, ...],
+    levels: tuple[float, ...],
+    order: str | None,
+    bins: bool,
+    plot: str | None,
+    **how: Any,
+) -> None:
+    """Compare the bands of all methods, or of those chosen.
+
+    PATHS are as for `mhou bands`. Without --method, a method that does not apply is left out, and
+    the table says why.
+    """
+    from mhou_hep.core import MhouError
+    from mhou_hep.core.comparison import compare
+    from mhou_hep.histograms.files import check_output
+
+    estimators = options.estimators(methods) or None
+    run = options.open_run(paths, **how)
+    names = options.chosen_names(run, observables)
+    if plot:
+        from mhou_hep.plotting import style
+
+        check_output(plot, run.sources)
+        if style.check_plot_name(plot) != "pdf" and len(names) > 1:
+            raise click.UsageError(
+                f"{plot} holds one plot, and there are {len(names)} observables. "
+                "Choose one with --observable, or write a .pdf."
+            )
+        style.pyplot().switch_backend("agg")
+    found, errors = [], []
+    for name in options.progress(names, "Comparing"):
+        try:
+            comparison = compare(run[name], estimators, order=order)
+        except MhouError as error:
+            errors.append(str(error))
+            continue
+        click.echo(comparison.summary(levels).text() + "\n")
+        if bins:
+            click.echo(comparison.by_bin([min(levels)], most=None).text() + "\n")
+        found += [comparison] if plot else []
+    if errors:
+        raise click.ClickException("\n".join(errors + ["No plot was written."] * bool(plot)))
+    if plot:
+        from mhou_hep.plotting.compare import plot_comparison
+
+        figures: Any = (
+            plot_comparison(c, levels=levels) for c in options.progress(found, "Drawing")
+        )
+        style.save_figures(figures, plot, run.sources)
+        click.echo(f"Wrote {plot}", err=True)
