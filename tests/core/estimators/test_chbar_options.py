@@ -15,7 +15,7 @@ LEVELS = (0.2, 0.68, 0.95, 0.99)
 OPTIONS = [
     {"lam": lam, "remainder": remainder, "mc_errors": noisy}
     for lam, remainder, noisy in itertools.product(
-        [0.6, (0.3, 1.2)], ["next", "sum"], [False, True]
+        [0.6, (0.3, 1.2)], ["first", "sum"], [False, True]
     )
 ][1:]
 

@@ -40,7 +40,7 @@ class CHBar(Estimator):
         ``ln lam``, which each bin updates with its known orders. "learn" is the prior from half
         to twice the default.
     remainder
-        "next" takes the first missing term for the whole remainder, as the paper does. "sum"
+        "first" takes the first missing term for the whole remainder, as the paper does. "sum"
         adds the later ones, up to the smallest term of the asymptotic series or six in all.
     mc_errors
         Whether to average the posterior over the Monte Carlo errors of the known terms. The
@@ -62,13 +62,13 @@ class CHBar(Estimator):
     references: ClassVar[tuple[str, ...]] = ("arXiv:1409.5036", "arXiv:1105.5152")
 
     lam: float | tuple[float, float] | Literal["learn"] | None = None
-    remainder: Remainder = "next"
+    remainder: Remainder = "first"
     mc_errors: bool = False
 
     def __post_init__(self) -> None:
         if self.lam is not None:
             object.__setattr__(self, "lam", _checked_lam(self.lam))
-        if self.remainder != "next":
+        if self.remainder != "first":
             check_choice(self, "remainder", REMAINDERS)
         if self.mc_errors is not False and not isinstance(self.mc_errors, bool | np.bool_):
             raise MhouError(
@@ -79,8 +79,8 @@ class CHBar(Estimator):
     def __call__(self, series: Series) -> Band:
         lam, prior = self._lam_and_prior(series)
         expansion = Expansion.of(series, self.title, lam=lam, factorial=True)
-        if prior is None and self.remainder == "next" and not self.mc_errors:
-            return expansion.band(self)
+        if prior is None and self.remainder == "first" and not self.mc_errors:
+            return expansion.band(self, f"{self.title} (lam = {lam:g})" if self.lam else "")
         return self._with_options(expansion, prior)
 
     def learnt_lam(self, series: Series) -> Array:
@@ -113,7 +113,8 @@ class CHBar(Estimator):
         mixture = widened(
             expansion, band.distribution, prior=prior, summed=summed, noisy=self.mc_errors
         )
-        options = {"lam learnt": prior, "summed": summed, "MC errors": self.mc_errors}
+        lam = "lam learnt" if prior else f"lam = {expansion.lam:g}"
+        options = {lam: self.lam, "summed": summed, "MC errors": self.mc_errors}
         return replace(
             band,
             distribution=mixture,
@@ -240,7 +241,7 @@ class Expansion:
             flags |= Flag.MC_NOISE.where(self.bound(term_errors(series, start)) > width)
         return flags.reshape(series.shape)
 
-    def band(self, estimator: Estimator) -> Band:
+    def band(self, estimator: Estimator, caption: str = "") -> Band:
         """The band of the paper."""
         series, plateau = self.series, self.plateau()
         return Band(
@@ -253,5 +254,6 @@ class Expansion:
                 "born_power": series.born_power,
                 "hadronic": series.hadronic,
             },
+            caption=caption,
             find_flags=partial(self.flags, plateau.width),
         )

@@ -52,7 +52,7 @@ class Mellin(Estimator):
 
     moments: ArrayLike = ()
     lam: float | tuple[float, float] | Literal["learn"] | None = None
-    remainder: Remainder = "next"
+    remainder: Remainder = "first"
 
     def __post_init__(self) -> None:
         moments = finite(self.moments, "moments")
