@@ -106,7 +106,7 @@ def test_what_cannot_be_compared_is_named():
     collection = {"H": paper_series("pp_H"), "lone": Series([1]), "bare": Series([1, 2])}
     survey = compare(collection)
     assert survey.trials == 2
-    assert [what for what, _ in survey.refused] == ["lone", "bare at LO"]
+    assert [what for what, _ in survey.refused] == ["lone", "bare"]
     assert "Pass alpha_s=" in repr(survey)
 
 

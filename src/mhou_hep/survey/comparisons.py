@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -113,6 +113,22 @@ def by_name(collection: Collection) -> Mapping[str, Series]:
     return found
 
 
+def bands_by_order(
+    series: Series, estimator: Estimator, orders: Sequence[str] | None = None
+) -> tuple[dict[str, Band], dict[str, str]]:
+    """The band at each order that has one, and why the others do not. Having none is an error."""
+    bands, refused = {}, {}
+    for order in series.orders if orders is None else orders:
+        try:
+            band = series.band(estimator, order=order)
+            bands[band.order] = band
+        except MhouError as error:
+            refused[order] = str(error)
+    if refused and not bands:
+        raise MhouError(refused[order])
+    return bands, refused
+
+
 def steps(series: Series) -> list[str]:
     """The fixed orders of ``series`` whose next order is known too."""
     indices = itertools.pairwise(map(order_index, series.orders))
@@ -129,25 +145,25 @@ def comparisons(
     """All comparisons of a collection, and (what, why) for each that could not be made."""
     if max_error is not None and finite(max_error, "max_error", ()) <= 0:
         raise MhouError(f"max_error is {max_error}, but must be a positive fraction such as 0.02.")
-    made, refused, collection = [], [], by_name(collection)
+    made: list[Comparison] = []
+    refused, collection = [], by_name(collection)
     for name in collection:
         try:
             series = collection[name]
+            if not isinstance(series, Series):
+                raise MhouError(
+                    f"It is a {type(series).__name__}, and a survey takes series or predictions. "
+                    "Make them with mhou.Series or mhou.open."
+                )
+            if not steps(series):
+                raise MhouError(f"It has only {', '.join(series.orders)}: add the next order.")
+            bands, reasons = bands_by_order(series, estimator, steps(series))
         except MhouError as error:
-            refused.append((name, str(error)))
-            continue
-        if not isinstance(series, Series):
-            raise MhouError(
-                f"A survey takes series or predictions, and {name} is a {type(series).__name__}. "
-                "Make them with mhou.Series or mhou.open."
-            )
-        if not steps(series):
-            refused.append((name, f"It has only {', '.join(series.orders)}: add the next order."))
-        for order in steps(series):
-            try:
-                band = series.band(estimator, order=order)
-            except MhouError as error:
-                refused.append((f"{name} at {order}", str(error)))
-            else:
-                made.append(Comparison(name, series, band, max_error))
+            refused.append((name, str(error).removeprefix(f'"{name}": ')))
+        else:
+            made += [Comparison(name, series, band, max_error) for band in bands.values()]
+            refused += [
+                (f"{name} at {order}", why.removeprefix(f'"{name}": '))
+                for order, why in reasons.items()
+            ]
     return made, refused

@@ -22,7 +22,7 @@ from .comparisons import Collection, Comparison, comparisons
 #: The degrees of belief that the paper scans.
 SCANNED_LEVELS = np.arange(5, 96) / 100
 SHOWN_LEVELS = (0.5, 0.68, 0.8, 0.95)
-_SHOWN_REFUSALS = 5
+_SHOWN_REMARKS = 5
 
 
 def credible_rate(
@@ -143,11 +143,15 @@ class Survey(Displayed):
         by_reason: dict[str, list[str]] = {}
         for what, why in self.refused:
             by_reason.setdefault(why, []).append(what)
-        for why, names in list(by_reason.items())[:_SHOWN_REFUSALS]:
+        for why, names in list(by_reason.items())[:_SHOWN_REMARKS]:
             more = f" and {len(names) - 1} more" if len(names) > 1 else ""
             remarks.append(f"Not compared: {names[0]}{more}. {why}")
-        if len(by_reason) > _SHOWN_REFUSALS:
+        if len(by_reason) > _SHOWN_REMARKS:
             remarks.append(f"In all, {len(self.refused)} could not be compared.")
+        if any(c.order != c.band.order for c in self.comparisons):
+            remarks.append("In a non-hadronic series, LO is the first order that has alpha_s.")
+        notes = dict.fromkeys(f"Note: {x}" for c in self.comparisons for x in c.band.remarks)
+        remarks += list(notes)[:_SHOWN_REMARKS]
         if any(np.sum(c.tested) > 1 for c in self.comparisons):
             remarks.append("Bins are correlated, so the rates are less certain than they seem.")
         return remarks

@@ -39,6 +39,12 @@ class ScaleScan(Displayed):
         """The orders at which bands were tested."""
         return list(dict.fromkeys(o for survey in self.surveys.values() for o in survey.orders))
 
+    @property
+    def label(self) -> str:
+        """The method, for people."""
+        estimator = next(iter(self.surveys.values())).estimator
+        return f"{estimator.title} {getattr(estimator, 'recipe', 'band')}"
+
     def curve(self, order: str | None = None) -> tuple[Array, Array]:
         """The factors and the success rates there, for the bands at one order or at all."""
         if order is not None and order not in self.orders:
@@ -70,8 +76,7 @@ class ScaleScan(Displayed):
                 next(iter(self.refused.values())),
             )
             remarks.append(f"No band at r = {missing}. {why}")
-        estimator = next(iter(self.surveys.values())).estimator
-        title = f"{estimator.title} ({vars(estimator).get('recipe', 'band')}): success against r"
+        title = f"{self.label}: how often the next order is inside the band"
         return Summary(title, (), ["r", *self.orders, "all", ""], rows, remarks)
 
 
@@ -161,7 +166,7 @@ class LamScan(Displayed):
         ties = distance <= distance.min(axis=0) + 1e-12
         return np.asarray(self.lams @ ties / ties.sum(axis=0))
 
-    def summary(self) -> Summary:
+    def summary(self, levels: Sequence[float] = SHOWN_LEVELS) -> Summary:
         """The best lam by order, with its success rates."""
         parts = {order: self.at(order) for order in self.survey.orders} | {"all": self}
         rows = [
@@ -170,12 +175,12 @@ class LamScan(Displayed):
                 str(part.survey.trials),
                 f"{part.best:.2f}",
                 "{:.2f}-{:.2f}".format(*np.quantile(part.best_by_level, [0.16, 0.84])),
-                *(f"{rate:.2f}" for rate in part.rate(part.best, SHOWN_LEVELS)),
+                *(f"{rate:.2f}" for rate in part.rate(part.best, levels)),
                 "at the edge of the scan" if part.best in self.lams[[0, -1]] else "",
             ]
             for name, part in parts.items()
         ]
-        rates = [f"rate at {100 * level:g}%" for level in SHOWN_LEVELS]
+        rates = [f"rate at {100 * level:g}%" for level in levels]
         return Summary(
             "CH-bar: the lam whose success rate matches the degree of belief",
             ["The spread holds the best lam of 68% of the single levels"],
