@@ -2,6 +2,7 @@ import hist
 import numpy as np
 import pytest
 
+import mhou_hep
 from mhou_hep import MhouError, Series
 from mhou_hep.core.estimators.rebuilt import RebuiltMuR
 from mhou_hep.core.rebuild import rebuild_mur
@@ -132,3 +133,11 @@ def test_a_prediction_stays_one_with_its_flow_bins():
         rebuilt.sum(flow=True).band("scale").interval(), total.band("scale").interval()
     )
     assert prediction.band(RebuiltMuR(r=3)).to_hists() == rebuilt.band("scale").to_hists()
+
+
+@pytest.mark.parametrize("point", [(0.5, 1), (2, 1)])
+def test_against_the_variations_that_mcfm_computed(example_data, point):
+    total = mhou_hep.open(example_data / "mcfm_higgs")["y34"].sum()
+    rebuilt = rebuild_mur(total, loops=3)
+    for order in total.orders:
+        assert rebuilt.values(order, point) == pytest.approx(total.values(order, point), rel=0.005)
