@@ -24,6 +24,11 @@ from .choice import choose
 from .record import Record
 
 _POOLED = 24  # histograms of a run that are enough to measure its Born power
+_LO_ENVELOPE = Slot("LO", "min")
+_BORROWED = (
+    "LO has only an envelope, so all bins take the mean coupling of the run. With a dynamic "
+    "scale, pass scale= (--scale) to have one for each bin."
+)
 
 
 @dataclass
@@ -58,7 +63,11 @@ class Assembly:
             hadronic=top.hadronic,
             notes=tuple(dict.fromkeys(notes)),
         )
-        coupling = series.measure_coupling(self._reference(series, chosen, leading)).or_stated(
+        reference = self._reference(series, chosen, leading)
+        coupling = series.measure_coupling(reference)
+        if series.response("LO") is None and coupling.alpha_s is not None and not top.fixed_scale:
+            series = series.evolve(notes=(*series.notes, _BORROWED))
+        coupling = coupling.or_stated(
             alpha_s=top.alpha_s, scale=top.mu[0] if top.mu and top.fixed_scale else None
         )
         prediction = Prediction.from_series(
@@ -109,19 +118,20 @@ class Assembly:
     ) -> Response | None:
         """LO of the run's other histograms, if this one is too poor to fix the Born power."""
         own = series.response("LO")
-        if leading is None or leading.run is None or own is None:
+        if leading is None or leading.run is None or (own is None and _LO_ENVELOPE not in chosen):
             return None
         exact = any(record.difference for slot, record in chosen.items() if slot.order == "LO")
-        if np.count_nonzero(own.central) >= (1 if exact else 3) and leading.digits >= 6:
+        if own and np.count_nonzero(own.central) >= (1 if exact else 3) and leading.digits >= 6:
             return None
         if leading.run not in self._pools:
             self._pools[leading.run] = _joined(islice(self._responses(leading.run), _POOLED))
         pool = self._pools[leading.run]
-        return pool if pool is not None and pool.factors == own.factors else None
+        return pool if pool and (own is None or pool.factors == own.factors) else None
 
     def _responses(self, run: str) -> Iterable[Response]:
         for records in self.records.values():
-            if any(record.run == run for record in records):
+            # An envelope tells nothing of the coupling, so its file need not be parsed.
+            if any(r.run == run for r in records) and _has_points(records):
                 try:
                     chosen = {s: r for s, r in choose(records).items() if s.order == "LO"}
                     slots = align({slot: record.bins for slot, record in chosen.items()})
@@ -131,6 +141,11 @@ class Assembly:
                     continue
                 if response is not None and response.central.any():
                     yield response
+
+
+def _has_points(records: list[Record]) -> bool:
+    leading = [r for r in records if r.order == "LO" and not isinstance(r.scale, str)]
+    return len({(r.scale, r.mu) for r in leading}) > 1
 
 
 def _joined(responses: Iterable[Response]) -> Response | None:
@@ -178,11 +193,22 @@ def _make_cumulative(slots: dict[Slot, Bins], chosen: dict[Slot, Record]) -> lis
 
 
 def _pdf_notes(chosen: dict[Slot, Record]) -> list[str]:
-    sets = {s.order: r.pdf for s, r in chosen.items() if r.pdf and s.point == CENTRAL}
-    if len(set(sets.values())) < 2:
-        return []
-    listed = ", ".join(f"{pdf} at {order}" for order, pdf in sets.items())
-    return [
-        f"The orders use different PDF sets ({listed}), so their differences are not only "
-        "terms of the series. CH-bar was calibrated with one set at all orders."
-    ]
+    central = {slot.order: record for slot, record in chosen.items() if slot.point == CENTRAL}
+    runs, sets = (_differing(central, field) for field in ("subrun", "pdf"))
+    notes = []
+    if runs:
+        doubt = "" if all(r.pdf for r in central.values()) else ", whose PDF sets can differ"
+        notes.append(f"The orders come from different runs ({runs}){doubt}.")
+    if sets:
+        notes.append(
+            f"The orders use different PDF sets ({sets}), so their differences are not only "
+            "terms of the series. CH-bar was calibrated with one set at all orders."
+        )
+    return notes
+
+
+def _differing(by_order: dict[str, Record], field: str) -> str:
+    """What each order states for a field, unless all agree."""
+    stated = {order: text for order, r in by_order.items() if (text := getattr(r, field))}
+    listed = ", ".join(f"{text} at {order}" for order, text in stated.items())
+    return listed if len(set(stated.values())) > 1 else ""

@@ -46,7 +46,21 @@ def choose(records: list[Record]) -> dict[Slot, Record]:
                 f"{record.place} is the {slot.order} correction alone, and the "
                 f"{order_name(index - 1)} run that it corrects is missing. Add that run."
             )
+    _need_one_series(chosen)
     return chosen
+
+
+def _need_one_series(chosen: dict[Slot, Record]) -> None:
+    """Refuse a series from LO on in which other corrections would pass for a QCD term."""
+    if leading := chosen.get(Slot("LO")):
+        for record in chosen.values():
+            if record.beyond_qcd != leading.beyond_qcd:
+                mixed = record if record.beyond_qcd else leading
+                raise MhouError(
+                    f"{mixed.place} includes {mixed.beyond_qcd} corrections and another order does "
+                    "not, so they would pass for a term of the QCD series. Open that order alone, "
+                    "or accept this with electroweak=True (--option electroweak=True)."
+                )
 
 
 def _with_orders(records: list[Record]) -> list[Record]:
@@ -131,6 +145,8 @@ def _one_of(slot: Slot, claims: list[Record]) -> Record:
     best = max(claims, key=lambda record: record.digits)
     for other in claims:
         if other is not best and not _same_numbers(best, other):
+            if best.advice and best.advice == other.advice:
+                raise MhouError(f"{best.place} and {other.place} differ. {best.advice}")
             if slot.order == UNSTATED:
                 raise MhouError(
                     f"{best.place} and {other.place} differ, and neither states its order. "

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import hist
+import numpy as np
 
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.points import Point
@@ -59,6 +60,10 @@ class Record:
     run: str | None = None
     #: Among records of one ``run`` for the same order and scale, only the highest rank is used.
     rank: int = 0
+    #: The part of ``run`` that was integrated on its own, and can have settings of its own.
+    subrun: str | None = None
+    #: Corrections in the contents that are no terms of the QCD series, such as "NLO EW".
+    beyond_qcd: str | None = None
     #: The significant digits of the contents.
     digits: int = 15
     #: The format leaves out histograms that are empty.
@@ -68,6 +73,8 @@ class Record:
     aside: bool = False
     #: Caveats for the user, which the prediction and its bands repeat.
     notes: tuple[str, ...] = ()
+    #: The way out, if the format has its own, when another record claims the same order and scale.
+    advice: str = ""
     #: The histogram's own path within the file, for ``pattern=`` and for messages.
     key: str = ""
     #: The file. The library fills it in.
@@ -83,7 +90,10 @@ class Record:
         """The content per bin, in the file's unit."""
         try:
             lazy = callable(self.contents) and not hasattr(self.contents, "axes")
-            return Bins.of(self.contents() if lazy else self.contents)
+            with np.errstate(over="raise"):
+                return Bins.of(self.contents() if lazy else self.contents)
+        except FloatingPointError:
+            raise MhouError(f"{self.place} holds a number too large to be real. Mend it.") from None
         except MhouError as error:
             if str(self.source) in str(error):
                 raise

@@ -20,7 +20,9 @@ from mhou_hep.histograms.axes import edge_tolerance
 MOST_CHARACTERS = 1_000_000_000
 _HEAD = 16384
 # Fortran writes a D for double precision, and drops the letter before a three-digit exponent.
-_FORTRAN = re.compile(r"(?<=[\d.])(?:[dD](?=[+-]?\d)|(?=[+-]\d{3}\b))")
+_BARE_EXPONENT = re.compile(r"(\.\d+)([+-]\d{3})\b")
+_ROW = re.compile(r"(?m)^[^\S\n]*[^\s#]")
+_CHUNK = 1 << 17  # characters that are parsed at once: they stay in the processor's cache
 
 
 def _open(path: Path) -> IO[str]:
@@ -69,7 +71,7 @@ def line_number(text: str, offset: int) -> int:
 def parse_number(word: str, place: object) -> float:
     """One finite number, in C or Fortran notation. An error names ``place``."""
     try:
-        number = float(_FORTRAN.sub("E", word)) if "_" not in word and word.isascii() else None
+        number = float(_all_exponents(word)) if "_" not in word and word.isascii() else None
     except ValueError:
         number = None
     if number is not None and np.isfinite(number):
@@ -90,43 +92,67 @@ def parse_table(
     start: int = 0,
     end: int | None = None,
     columns: int | Sequence[int] | None = None,
+    delimiter: str | None = None,
+    ignore: str = "",
 ) -> Array:
-    """The rows of blank-separated numbers in ``text[start:end]``, shaped (rows, columns).
+    """The rows of numbers in ``text[start:end]``, shaped (rows, columns).
 
     ``text`` is the whole file, so that errors can name the line. Blank lines and ``#`` comments
     are passed over. ``columns`` is the number of columns needed, or the numbers that are allowed.
+    Blanks separate the numbers, unless a ``delimiter`` does. ``ignore`` is a sign to drop, as "%".
 
     >>> parse_table("# x y\\n1 0.25D+01\\n2 0.1-100\\n", Path("a.dat"), columns=2)
     array([[1.0e+000, 2.5e+000], [2.0e+000, 1.0e-101]])
     """
-    block = text[start:end]
+    end = len(text) if end is None else end
     allowed = [columns] if isinstance(columns, int) else columns
-    if not re.search(r"(?m)^[^\S\n]*[^\s#]", block):
+    tables, place = [], start
+    while place < end:
+        stop = text.find("\n", place + _CHUNK, end) + 1 or end
+        chunk = text[place:stop].replace(ignore, "") if ignore else text[place:stop]
+        if _ROW.search(chunk):
+            if (table := _numbers(chunk, allowed, delimiter)) is None:
+                raise _table_error(chunk, path, line_number(text, place), allowed, delimiter)
+            tables.append(table)
+            allowed = [table.shape[1]]
+        place = stop
+    if not tables:
         raise MhouError(
             f"{path}, line {line_number(text, start)}: a table has no rows. Is the file cut off?"
         )
-    for spell in (str, _plain_exponents, functools.partial(_FORTRAN.sub, "E")):
+    return tables[0] if len(tables) == 1 else np.concatenate(tables)
+
+
+def _plain_exponents(text: str) -> str:
+    return text.replace("D", "E").replace("d", "e")
+
+
+def _all_exponents(text: str) -> str:
+    return _BARE_EXPONENT.sub(r"\1E\2", _plain_exponents(text))
+
+
+def _numbers(block: str, allowed: Sequence[int] | None, delimiter: str | None) -> Array | None:
+    """The table, if it is sound. The second spelling is slow, and rarely needed."""
+    for spell in (_plain_exponents, _all_exponents):
         try:
-            table = np.loadtxt(spell(block).split("\n"), ndmin=2)
+            table = np.loadtxt(spell(block).split("\n"), ndmin=2, delimiter=delimiter)
         except ValueError:
             continue
-        if np.isfinite(table).all() and (allowed is None or table.shape[1] in allowed):
-            return table
-        break
-    raise _table_error(block, path, line_number(text, start), allowed)
+        sound = np.isfinite(table).all() and (allowed is None or table.shape[1] in allowed)
+        return table if sound else None
+    return None
 
 
-def _plain_exponents(block: str) -> str:
-    return block.replace("D", "E").replace("d", "e")
-
-
-def _table_error(block: str, path: Path, first: int, allowed: Sequence[int] | None) -> MhouError:
+def _table_error(
+    block: str, path: Path, first: int, allowed: Sequence[int] | None, delimiter: str | None
+) -> MhouError:
     """Find the row that numpy refused."""
     for number, line in enumerate(block.split("\n"), first):
-        if not (words := line.partition("#")[0].split()):
+        if not (row := line.partition("#")[0]).strip():
             continue
+        words = row.split(delimiter)
         for word in words:
-            parse_number(word, f"{path}, line {number}")
+            parse_number(word.strip(), f"{path}, line {number}")
         if allowed is not None and len(words) not in allowed:
             return MhouError(
                 f"{path}, line {number}: {len(words)} numbers stand where "
@@ -138,13 +164,15 @@ def _table_error(block: str, path: Path, first: int, allowed: Sequence[int] | No
 
 def join_edges(low: Array, high: Array) -> Array:
     """The edges of bins that follow each other without a gap."""
-    edges = np.append(low, high[-1])
-    if np.any(np.diff(edges) <= 0):
-        raise MhouError(f"the edges do not increase at bin {np.argmax(np.diff(edges) <= 0)}")
-    if (off := np.abs(edges[1:] - high) > edge_tolerance(edges)[1:]).any():
+    edges = np.concatenate((low, high[-1:]))
+    widths = edges[1:] - edges[:-1]
+    if not (narrowest := widths.min()) > 0:
+        raise MhouError(f"the edges do not increase at bin {np.argmin(widths > 0)}")
+    gaps = edges[1:] - high
+    if gaps.any() and (off := np.abs(gaps) > edge_tolerance(edges)[1:]).any():
         i = int(np.argmax(off))
         raise MhouError(
             f"bin {i} ends at {high[i]:g}, but the next starts at {low[i + 1]:g}. Is a row missing?"
         )
     # An edge of zero often comes with rounding noise.
-    return np.where(np.abs(edges) < 1e-9 * np.diff(edges).min(), 0.0, edges)
+    return np.where(np.abs(edges) < 1e-9 * narrowest, 0.0, edges)

@@ -1,0 +1,109 @@
+"""The columns of an NNLOJET file."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mhou_hep.core import MhouError
+from mhou_hep.histograms import Bins
+from mhou_hep.io import head, join_edges, line_number, parse_number, parse_table, read_text
+
+from .._columns import Array, histograms, totals
+
+LABELS = re.compile(r"(?mi)^[ \t]*#labels:(.*\[1\].*)")
+_OVERFLOW = re.compile(r"(?mi)^[ \t]*#overflow:(?:[ \t]*lower\s+center\s+upper)?(.*)")
+_VALUE = re.compile(r"(?i)(.+)_scale\d+")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The labels of the columns, and the first lines of the file."""
+
+    path: Path
+    labels: list[str]
+    start: str
+
+    @classmethod
+    def of(cls, path: Path) -> Layout:
+        """Read the header."""
+        start = head(path)
+        start = start if start.count("\n") > 4 else read_text(path)
+        match = LABELS.search(start)
+        labels = [word.partition("[")[0] for word in match[1].split()] if match else []
+        layout = cls(path, labels, start)
+        if not layout.channels or layout.x_columns not in (0, 1, 3):
+            raise MhouError(f'{path}: its "#labels:" line is cut off or damaged. Copy it again.')
+        return layout
+
+    @property
+    def x_columns(self) -> int:
+        """3 for a histogram, 1 for a cumulative distribution, and 0 for a total."""
+        return next(i for i, label in enumerate(self.labels) if _VALUE.fullmatch(label))
+
+    @property
+    def variable(self) -> str:
+        """What the bins are of."""
+        return self.labels[0].removesuffix("_lower") if self.x_columns else "cross"
+
+    @property
+    def channels(self) -> list[str]:
+        """The parton channels, and "tot" for their sum."""
+        return list(dict.fromkeys(m[1] for m in map(_VALUE.fullmatch, self.labels) if m))
+
+    def columns(self, channel: str) -> list[int]:
+        """Where the values of a channel stand, one for each scale. Their errors follow them."""
+        matches = map(_VALUE.fullmatch, self.labels)
+        found = [i for i, match in enumerate(matches) if match and match[1] == channel]
+        for number, i in enumerate(found, 1):
+            wanted = [f"{channel}_scale{number:02}{end}".lower() for end in ("", "_Err")]
+            if [label.lower() for label in self.labels[i : i + 2]] != wanted:
+                raise MhouError(
+                    f'{self.path}: its "#labels:" line lacks {" and ".join(wanted)} in their '
+                    "place. Is the file cut off or edited?"
+                )
+        return found
+
+    def first_values(self) -> Array:
+        """The totals of the rows near the top of the file, shaped (scales, rows)."""
+        end = self.start.rfind("\n")
+        table = parse_table(self.start, self.path, end=end, columns=len(self.labels))
+        return table.T[self.columns("tot")]
+
+    def may_hold_underflow(self) -> bool:
+        """Whether the overflow is filled, and the range starts somewhere else than at zero."""
+        overflow = _OVERFLOW.search(self.start)
+        row = re.search(r"(?m)^[ \t]*([-\d.]+)", self.start)
+        return bool(overflow and row and re.search(r"[1-9]\.", overflow[1]) and row[1].strip("-0."))
+
+    def parse(self, channel: str) -> list[Bins]:
+        """One histogram for each scale."""
+        text, path, count = read_text(self.path), self.path, self.x_columns
+        if not re.search(rf"(?i)#nx:\s*{count}$", text[-1000:].rstrip()):
+            raise MhouError(
+                f'{path} is cut off: its last line must be "#nx: {count}". Copy it again.'
+            )
+        table = parse_table(text, path, columns=len(self.labels)).T
+        columns = self.columns(channel)
+        values, errors = [table[i] for i in columns], [table[i + 1] for i in columns]
+        if count == 0:
+            if table.shape[1] != 1:
+                raise MhouError(f"{path}: a total needs one row, not {table.shape[1]}.")
+            return totals(np.ravel(values), np.ravel(errors))
+        if count == 1:
+            x = table[0]
+            edges = join_edges(x, np.append(x[1:], 2 * x[-1] - x[-2] if x.size > 1 else x + 1))
+            return histograms([edges], values, errors, labels=[self.variable])
+        edges = join_edges(table[0], table[2])
+        outside = None
+        if overflow := _OVERFLOW.search(self.start):
+            place = f"{path}, line {line_number(text, overflow.start())}"
+            numbers = [parse_number(word, place) for word in overflow[1].split()]
+            if len(numbers) != len(self.labels) - count:
+                raise MhouError(f"{place}: the overflow lacks or adds a column. Mend that line.")
+            outside = [(numbers[i - count], numbers[i - count + 1]) for i in columns]
+        labels = [self.variable]
+        return histograms([edges], values, errors, density=True, labels=labels, overflow=outside)

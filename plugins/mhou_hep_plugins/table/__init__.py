@@ -1,0 +1,182 @@
+"""Plain tables: edges, and one column for each order and scale. CSV, TSV or blank-separated."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from mhou_hep import hookimpl
+from mhou_hep.core import CENTRAL, MhouError
+from mhou_hep.histograms import Bins
+from mhou_hep.io import NotAPrediction, Reader, Record, head
+
+from .._columns import NUMBER, Array, Shared, grid, histograms, stem
+from .header import Header, Meaning
+from .rows import read_rows
+
+_OUR_BANDS = "# mhou-hep"
+_ONLY_NUMBERS = re.compile(rf"\s*(?:(?:{NUMBER}[ \t,;]+){{2,}}+{NUMBER}[ \t,;]*\n){{2}}")
+_ENOUGH_ROWS = 1000  # to tell values from shifts
+_EXAMPLE = '"low, high, LO, NLO, NLO_muR2_muF1"'
+
+
+@hookimpl
+def mhou_readers() -> list[Reader]:
+    """The reader "table"."""
+    description = "CSV, TSV or blank-separated columns of edges, orders and scales"
+    return [Reader("table", recognises, read, description=description, fallback=True)]
+
+
+def _header(path: Path) -> Header | None:
+    try:
+        return None if "\0" in head(path) else Header.find(head(path))
+    except csv.Error:
+        return None
+
+
+def recognises(path: Path) -> bool:
+    """Whether rows of numbers start the file, or follow a header that names edges or orders."""
+    start = head(path)
+    return bool(start.startswith(_OUR_BANDS) or _ONLY_NUMBERS.match(start) or _header(path))
+
+
+def read(path: Path) -> Iterator[Record]:
+    """One record for each column of results."""
+    if head(path).startswith(_OUR_BANDS):
+        raise NotAPrediction(
+            f"{path}: it holds bands that mhou-hep wrote, without the orders behind them. "
+            "Open the run itself, or its saved predictions."
+        )
+    header = _header(path)
+    if header is None:
+        raise NotAPrediction(f"{path}: it is a table without a header. Add one, as in {_EXAMPLE}.")
+    if not header.bounds:
+        raise NotAPrediction(
+            f"{path}: its header names orders, but no bin edges. Name them as in {_EXAMPLE}."
+        )
+    values, errors, unused = _pair_up(header, path)
+    notes = (f"These columns are left out: {', '.join(unused)}.",) if unused else ()
+    # Files of one order each share an observable, so their names cannot be its name.
+    orders = {header.results[i].order for i in values}
+    name = stem(path) if orders != {None} else "_".join(filter(None, header.axes)) or "table"
+    contents = Shared(_parse, path, header, values, errors)
+    for number, (i, meaning) in enumerate(values.items()):
+        yield Record(
+            name,
+            contents[number],
+            order=meaning.order,
+            scale=meaning.scale,
+            correction=meaning.correction,
+            unit=meaning.unit,
+            maybe_density=not meaning.density,
+            run=str(path),
+            notes=notes,
+            key=header.names[i],
+        )
+
+
+def _slot(meaning: Meaning) -> tuple[object, ...]:
+    return meaning.order, meaning.scale, meaning.correction
+
+
+def _pair_up(header: Header, path: Path) -> tuple[dict[int, Meaning], dict[int, int], list[str]]:
+    """The columns of values, the column of errors for each, and the names of all others."""
+    stated = {(meaning.unit, meaning.density) for meaning in header.results.values()}
+    stated -= {(None, False)}
+    values = {i: meaning for i, meaning in header.results.items() if not meaning.error}
+    if len(stated) == 1:  # People write the unit over the first column only.
+        ((unit, density),) = stated
+        values = {i: meaning._replace(unit=unit, density=density) for i, meaning in values.items()}
+    elif stated and any(not (m.unit or m.density) for m in header.results.values() if not m.error):
+        raise MhouError(f"{path}: its columns differ in unit, and some state none. State each.")
+    places = {_slot(meaning): i for i, meaning in values.items()}
+    errors: dict[int, int] = {}
+    unused = header.unknown
+    for i, meaning in header.results.items():
+        owner = places.get(_slot(meaning)) if meaning.error else None
+        if owner is not None and owner not in errors and meaning.unit in (None, values[owner].unit):
+            errors[owner] = i
+        elif meaning.error:
+            unused.append(header.names[i])
+    return values, errors, unused
+
+
+def _parse(
+    path: Path, header: Header, values: dict[int, Meaning], errors: dict[int, int]
+) -> list[Bins]:
+    bounds, columns = read_rows(path, header)
+    _need_absolute_values(columns, values, header, path)
+    endless = ~np.isfinite(bounds).all(axis=1)
+    if endless.any():
+        return _with_flow(bounds, columns, values, errors, header, path)
+    edges, rows = grid(bounds)
+    numbers = [columns[i][rows] for i in values]
+    spreads = [columns[errors[i]][rows] if i in errors else None for i in values]
+    found = histograms(edges, numbers, spreads, labels=header.axes)
+    return [
+        bins.from_density() if meaning.density else bins
+        for bins, meaning in zip(found, values.values(), strict=True)
+    ]
+
+
+def _with_flow(
+    bounds: Array,
+    columns: dict[int, Array],
+    values: dict[int, Meaning],
+    errors: dict[int, int],
+    header: Header,
+    path: Path,
+) -> list[Bins]:
+    """A first row from -inf and a last row to inf are the underflow and the overflow."""
+    under, over = bool(bounds[0, 0] == -np.inf), bool(bounds[-1, 1] == np.inf)
+    inside = slice(int(under), len(bounds) - over)
+    finite = bounds[inside]
+    densities = any(meaning.density for meaning in values.values())
+    if bounds.shape[1] > 2 or densities or not (finite.size and np.isfinite(finite).all()):
+        raise MhouError(
+            f"{path}: only the first and last row of contents per bin on one axis can be endless. "
+            "Give those bins finite edges."
+        )
+    (edges,), rows = grid(finite)
+    found = []
+    for i in values:
+        value, error = columns[i], columns[errors.get(i, i)]
+        found.append(
+            Bins.from_edges(
+                edges,
+                value[inside][rows],
+                error[inside][rows] if i in errors else None,
+                underflow=(value[0], error[0]) if under else None,
+                overflow=(value[-1], error[-1]) if over else None,
+                labels=header.axes,
+            )
+        )
+    return found
+
+
+def _need_absolute_values(
+    columns: dict[int, Array], values: dict[int, Meaning], header: Header, path: Path
+) -> None:
+    """Refuse shifts, ratios and percentages where the values at other scales should stand."""
+    places = {_slot(meaning): i for i, meaning in values.items()}
+    for (order, scale, correction), i in places.items():
+        centre, other = (places.get((order, side, correction)) for side in (CENTRAL, "max"))
+        if scale == CENTRAL or correction or centre is None:
+            continue
+        rows = slice(None, None, 1 + columns[i].size // _ENOUGH_ROWS)
+        central, varied = columns[centre][rows], columns[i][rows]
+        size = np.abs(central)
+        # No change of scale turns most bins into a fifth of themselves, or five times.
+        far = (varied * np.sign(central) < size / 5) | (np.abs(varied) / 5 > size)
+        if scale == "min" and other is not None:
+            sides = np.sort([varied, columns[other][rows]], axis=0)
+            far |= np.maximum(sides[0] / 2 - central / 2, central / 2 - sides[1] / 2) > size / 10
+        if np.count_nonzero(far & (size > 0)) > np.count_nonzero(size) / 2:
+            raise MhouError(
+                f'{path}: "{header.names[i]}" is too far from "{header.names[centre]}" to be its '
+                "value at another scale. Give values, not shifts, ratios or percentages."
+            )
