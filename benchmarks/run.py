@@ -21,7 +21,9 @@ def line(row: harness.Row):
 
 
 if __name__ == "__main__":
-    everything = sorted(p.stem.removeprefix("bench_") for p in Path(__file__).parent.glob("bench_*"))
+    everything = sorted(
+        p.stem.removeprefix("bench_") for p in Path(__file__).parent.glob("bench_*")
+    )
     print("| job | our time | compared with | its time | ratio | peak MB |")
     print("|---|--:|---|--:|--:|--:|")
     for name in sys.argv[1:] or everything:

@@ -22,6 +22,18 @@ _HOMES = {
         "Series",
         "running_coupling",
     ),
+    "core.comparison": ("compare",),
+    "core.covariance": ("TheoryCovariance",),
+    "core.estimators.abc": ("ABC",),
+    "core.estimators.geometric": ("Geometric",),
+    "core.estimators.gp": ("GaussianProcess",),
+    "core.estimators.jet_bins": ("StewartTackmann",),
+    "core.estimators.prescription": ("PointPrescription",),
+    "core.estimators.scale_mixture": ("ScaleAverage", "ScaleMarginal"),
+    "core.estimators.scale_model": ("ScaleModel",),
+    "core.estimators.student_t": ("StudentT",),
+    "core.estimators.templates": ("Templates",),
+    "core.estimators.tnp": ("TNP",),
     "core.estimators.chbar": ("CH", "CHBar"),
     "core.estimators.scale": ("ScaleVariation",),
     "histograms": ("Bins", "Prediction", "attach", "save"),
@@ -39,9 +51,22 @@ if TYPE_CHECKING:
     from .core import MhouWarning as MhouWarning
     from .core import Series as Series
     from .core import running_coupling as running_coupling
+    from .core.comparison import compare as compare
+    from .core.covariance import TheoryCovariance as TheoryCovariance
+    from .core.estimators.abc import ABC as ABC
     from .core.estimators.chbar import CH as CH
     from .core.estimators.chbar import CHBar as CHBar
+    from .core.estimators.geometric import Geometric as Geometric
+    from .core.estimators.gp import GaussianProcess as GaussianProcess
+    from .core.estimators.jet_bins import StewartTackmann as StewartTackmann
+    from .core.estimators.prescription import PointPrescription as PointPrescription
     from .core.estimators.scale import ScaleVariation as ScaleVariation
+    from .core.estimators.scale_mixture import ScaleAverage as ScaleAverage
+    from .core.estimators.scale_mixture import ScaleMarginal as ScaleMarginal
+    from .core.estimators.scale_model import ScaleModel as ScaleModel
+    from .core.estimators.student_t import StudentT as StudentT
+    from .core.estimators.templates import Templates as Templates
+    from .core.estimators.tnp import TNP as TNP
     from .events import ScaleWeights as ScaleWeights
     from .events import fill as fill
     from .events import scale_weights as scale_weights

@@ -19,7 +19,7 @@ from .names import VARIATIONS, is_standard, name_fields
 _START = re.compile(r"(?i)\s*(?:#[^\n]*\s+){1,4}?#\s*underflow\s+\S+\s+\S+\s+#\s*overflow")
 _HEADER = re.compile(
     r"(?i)#([^\n]*)\s+#\s*underflow\s+(\S+)\s+(\S+)\s+#\s*overflow\s+(\S+)\s+(\S+)"
-    r"\s+#\s*sum\s+(\S+)\s+\S+\s+#([^\n]*)"
+    r"\s+#\s*sum\s+(\S+)\s+\S+\s+#([^\n]*)\n"
 )
 _VARIATION = re.compile(r"(?i)(?:.?_scale_[ud-]{2})?_scalevar_(\d\d|maximum|minimum)$")
 _BY_PRODUCT = re.compile(r"(?i)_(taucut_[\d.]|taucutfit|pdferr_|scalevar_)")
@@ -52,7 +52,7 @@ def read(path: Path) -> Iterator[Record]:
             "resummation), not a prediction."
         )
     base = stem[: -len(ending)] if named else stem
-    contents = partial(_bins, path, columns, of_envelope=bool(variation and variation[1].isalpha()))
+    contents = partial(_bins, path, columns)
     if columns == 3:
         try:
             contents()
@@ -79,7 +79,7 @@ def _scale(code: str, path: Path) -> Point | str:
     return list(VARIATIONS.values())[int(code) - 1]
 
 
-def _bins(path: Path, columns: int, *, of_envelope: bool) -> Bins:
+def _bins(path: Path, columns: int) -> Bins:
     text = read_text(path)
     header = _HEADER.search(text)
     if header is None:
@@ -97,7 +97,7 @@ def _bins(path: Path, columns: int, *, of_envelope: bool) -> Bins:
     return Bins.from_edges(
         join_edges(*x) if columns == 4 else even_edges(x[0]),
         values,
-        None if of_envelope else errors,
+        errors,
         underflow=(under, under_error),
         overflow=(over, over_error),
     )

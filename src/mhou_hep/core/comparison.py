@@ -126,7 +126,7 @@ def compare(
     for method in estimator_names() if listed is None else listed:
         try:
             estimator = as_estimator(method)
-            if listed is None and not getattr(estimator, "general", True):
+            if listed is None and not estimator.general:
                 continue
             band = used.band(estimator)
         except MhouError as error:

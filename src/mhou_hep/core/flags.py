@@ -30,6 +30,8 @@ class Flag(enum.IntFlag):
     NO_ESTIMATE = 64
     #: The bin is filled, yet its band has no width.
     ZERO_WIDTH = 128
+    #: The last term is so small that a method which learns from its size may be too confident.
+    SMALL_TERM = 256
 
     @property
     def label(self) -> str:

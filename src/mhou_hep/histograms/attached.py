@@ -9,7 +9,6 @@ import boost_histogram as bh
 import hist
 import numpy as np
 
-import mhou_hep
 from mhou_hep.core.arrays import Mask, divide
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.estimators import Estimator
@@ -24,7 +23,7 @@ from .prediction import Prediction
 _PROPORTIONAL = 1e-5  # allows for single precision and for six printed digits
 
 
-class AttachedHist(hist.Hist, family=mhou_hep):  # type: ignore[type-arg]
+class AttachedHist(hist.Hist, family=hist):  # type: ignore[type-arg]
     """A `hist.Hist` that also has `band`. Made by `attach`.
 
     Slicing, rebinning, projecting, adding, scaling, copying and pickling carry the orders along.

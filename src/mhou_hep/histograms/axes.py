@@ -80,7 +80,10 @@ def describe(axis: Axis) -> dict[str, Any]:
             build(candidate).edges, axis.edges
         ):
             return candidate
-    return {"type": "variable", "edges": axis.edges.tolist(), **found}
+    edges = axis.edges.tolist()
+    for end in (0, -1):  # JSON has no infinity
+        edges[end] = edges[end] if math.isfinite(edges[end]) else str(edges[end])
+    return {"type": "variable", "edges": edges, **found}
 
 
 def build(description: dict[str, Any]) -> Axis:
@@ -93,7 +96,7 @@ def build(description: dict[str, Any]) -> Axis:
         category = hist.axis.StrCategory if kind == "strings" else hist.axis.IntCategory
         return category(options.pop("categories"), **options)
     if kind == "variable":
-        return hist.axis.Variable(options.pop("edges"), **options)
+        return hist.axis.Variable(np.array(options.pop("edges"), dtype=float), **options)
     ends = options.pop("start"), options.pop("stop")
     if kind == "integer":
         check_size([ends[1] - ends[0]])

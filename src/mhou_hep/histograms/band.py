@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import hist
 import numpy as np
 
+from mhou_hep.core.arrays import Mask
 from mhou_hep.core.band import Band, tabulate
 from mhou_hep.core.display import Summary
 from mhou_hep.core.errors import MhouError, warn
@@ -56,13 +58,17 @@ class PredictionBand(Band):
         found = [Bins(tuple(self.axes), *a) for a in ((full.values(), errors), (low,), (high,))]
         flow = np.array(full.cumulative.any(axis=0))
         flow[visible] = False
-        if flow.any():
-            try:
-                band = self.estimator(full.rearranged(lambda array: array[..., flow]))
-                low[flow], high[flow] = band.interval(level)
-            except MhouError:
-                found = [bins.visible() for bins in found]
+        if flow.any() and (band := self._of_flow(flow)):
+            low[flow], high[flow] = band.interval(level)
+        elif flow.any():
+            found = [bins.visible() for bins in found]
         return found[0], found[1], found[2]
+
+    def _of_flow(self, flow: Mask) -> Band | None:
+        with contextlib.suppress(MhouError):
+            if self.estimator.general:
+                return self.estimator(self.prediction.full.rearranged(lambda a: a[..., flow]))
+        return None
 
     def to_hists(
         self, level: float | None = None

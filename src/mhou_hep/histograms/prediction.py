@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from mhou_hep.core.arrays import Array, divide, finite
 from mhou_hep.core.display import Summary
 from mhou_hep.core.errors import MhouError
-from mhou_hep.core.estimators import Estimator
+from mhou_hep.core.estimators import Estimator, as_estimator
 from mhou_hep.core.orders import UNSTATED
 from mhou_hep.core.points import CENTRAL, Point
 from mhou_hep.core.series import Series
@@ -351,12 +351,24 @@ class Prediction(Series):
     ) -> PredictionBand:
         """Estimate the missing higher orders in every bin. See `Series.band`."""
         prediction = self.up_to(order)
+        estimator = as_estimator(method, **options)
         try:
-            band = prediction.evolve().band(method, **options)
+            band = estimator(prediction.evolve())
+            if estimator.needs_empty_overflow and prediction._overflows():
+                raise MhouError(
+                    f"{estimator.title} needs all the content in the visible bins, but the "
+                    "overflow is filled. Extend the axis, or put that content into the last bin."
+                )
         except MhouError as error:
             raise type(error)(f'"{self.name}": {error}' if self.name else str(error)) from None
         fields = {field.name: getattr(band, field.name) for field in dataclasses.fields(band)}
         return PredictionBand(**fields, prediction=prediction)
+
+    def _overflows(self) -> bool:
+        return any(
+            axis.traits.overflow and np.take(self.full.cumulative, -1, i + 1).any()
+            for i, axis in enumerate(self.axes)
+        )
 
     def to_hists(self) -> dict[Any, hist.Hist[Any]]:
         """One `hist.Hist` for each order and scale point, under the keys of `Prediction`."""

@@ -67,15 +67,15 @@ class _Panel:
         lines = np.concatenate(self._lines)
         shown = np.concatenate([lines, *self._ranges])
         lines, shown = lines[np.isfinite(lines) & (lines != 0)], shown[np.isfinite(shown)]
-        if not self.ratio and lines.size and lines.min() > 0 and _is_steep(self._lines[-1]):
+        steep = _is_steep(self._lines[-1], np.diff(self.edges))
+        if not self.ratio and steep and lines.min() > 0:
             ax.set_yscale("log")
             low, high = max(lines.min() / 2, 1e-7 * lines.max()), shown.max()
             ax.set_ylim(low / (high / low) ** footroom, high * (high / low) ** headroom)
         elif shown.size and np.ptp(shown) > 0:
             # A few noisy bins must not squeeze all the others.
-            low, high = (
-                np.quantile(shown, [0.02, 0.98]) if self.ratio else (shown.min(), shown.max())
-            )
+            cut = 0.02 if self.ratio and len(self.edges) > 20 else 0
+            low, high = np.quantile(shown, [cut, 1 - cut])
             low, high = (max(low, -0.5), min(high, 3)) if self.ratio else (min(low, 0), high)
             span = (high - low) or 1
             ax.set_ylim(low - footroom * span * (self.ratio or low < 0), high + headroom * span)
@@ -88,10 +88,11 @@ class _Panel:
         ax.set_ylabel(f"ratio to {prediction.orders[-1]}" if self.ratio else contents)
 
 
-def _is_steep(values: Array) -> bool:
-    """Whether a third of the filled bins would vanish on a linear scale."""
-    filled = values[values > 0]
-    return filled.size > 2 and bool(np.quantile(filled, 1 / 3) < 0.04 * filled.max())
+def _is_steep(values: Array, widths: Array) -> bool:
+    """Whether a third of the filled range would vanish on a linear scale."""
+    filled = values > 0
+    low = filled & (values < 0.04 * values.max())
+    return bool(widths[low].sum() > widths[filled].sum() / 3)
 
 
 def plot_orders(

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 #: Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 ORDER_COLOURS = ("#009E73", "#E69F00", "#0072B2", "#CC79A7", "#D55E00", "#56B4E9")
-_MARKERS = dict(zip(Flag, "x>*^vsXo", strict=False))
+_MARKERS = dict(zip(Flag, "x>*^vsXo.", strict=False))
 _LOOK: Any = {
     "font.size": 10,
     "legend.fontsize": 8.5,

@@ -19,6 +19,10 @@ class Estimator(ABC):
     title: ClassVar[str]
     #: The papers that a user of the method should cite.
     references: ClassVar[tuple[str, ...]] = ()
+    #: False if it suits only certain bins. Flow bins and comparisons of all methods then skip it.
+    general: ClassVar[bool] = True
+    #: Whether it sums up to the last bin, and so would miss the content of an overflow bin.
+    needs_empty_overflow: ClassVar[bool] = False
 
     @abstractmethod
     def __call__(self, series: Series) -> Band:

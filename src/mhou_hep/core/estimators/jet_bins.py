@@ -44,6 +44,7 @@ class StewartTackmann(Estimator):
     references: ClassVar[tuple[str, ...]] = ("arXiv:1107.2117",)
     #: It applies to jet bins only, so a comparison of all methods leaves it out.
     general: ClassVar[bool] = False
+    needs_empty_overflow: ClassVar[bool] = True
 
     model: str | Estimator = "scale"
 

@@ -25,8 +25,6 @@ COLOURS = 3
 VANISHING = 1e-4
 #: Below this fraction it is used, but may have made the band too narrow.
 SMALL = 1e-2
-#: The flag of both kinds of bin.
-SMALL_TERM = Flag.UNCALIBRATED
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +99,7 @@ class KnownTerms:
         """The flags of a band, given the flat masks of bins without an estimate or at risk."""
         flags = series_flags(self.series, self.stated, self.start)
         flags |= Flag.MC_NOISE.where((self.terms != self.stated).any(axis=0))
-        flags |= Flag.NO_ESTIMATE.where(unknown) | SMALL_TERM.where(small)
+        flags |= Flag.NO_ESTIMATE.where(unknown) | Flag.SMALL_TERM.where(small)
         return flags.reshape(self.series.shape)
 
     def small_term_remarks(self) -> list[str]:

@@ -20,7 +20,7 @@ from mhou_hep.core.weighted_mixture import mixture
 from . import as_estimator
 from .base import Estimator
 from .chbar import CH, CHBar, Expansion
-from .known import SMALL_TERM, KnownTerms, remark
+from .known import KnownTerms, remark
 from .options import check_choice
 from .scale import ScaleVariation
 
@@ -195,5 +195,7 @@ def _seen_from(series: Series, points: list[Point]) -> list[Series]:
 
 def _flags(bands: list[Band]) -> Flags:
     anywhere = np.bitwise_or.reduce([band.flags for band in bands])
-    flags: Flags = bands[0].flags | anywhere & int(Flag.NO_ESTIMATE | Flag.MC_NOISE | SMALL_TERM)
+    flags: Flags = bands[0].flags | anywhere & int(
+        Flag.NO_ESTIMATE | Flag.MC_NOISE | Flag.SMALL_TERM
+    )
     return flags
