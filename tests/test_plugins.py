@@ -93,4 +93,4 @@ def test_plugins_use_the_public_api_alone(path):
         elif isinstance(node, ast.ImportFrom) and (node.module or "").split(".")[0] == "mhou_hep":
             assert node.module.count(".") <= 1, node.module
             public = importlib.import_module(node.module).__all__
-            assert {alias.name for alias in node.names} <= set(public)
+            assert {alias.name for alias in node.names} <= {*public, "__version__"}

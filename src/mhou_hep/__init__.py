@@ -34,6 +34,10 @@ _HOMES = {
     "core.estimators.student_t": ("StudentT",),
     "core.estimators.templates": ("Templates",),
     "core.estimators.tnp": ("TNP",),
+    "core.estimators.mellin": ("Mellin",),
+    "core.estimators.rebuilt": ("RebuiltMuR",),
+    "core.mellin": ("CoefficientFunction", "dominant_moment"),
+    "core.rebuild": ("rebuild_mur",),
     "core.estimators.chbar": ("CH", "CHBar"),
     "core.estimators.scale": ("ScaleVariation",),
     "histograms": ("Bins", "Prediction", "attach", "save"),
@@ -59,7 +63,9 @@ if TYPE_CHECKING:
     from .core.estimators.geometric import Geometric as Geometric
     from .core.estimators.gp import GaussianProcess as GaussianProcess
     from .core.estimators.jet_bins import StewartTackmann as StewartTackmann
+    from .core.estimators.mellin import Mellin as Mellin
     from .core.estimators.prescription import PointPrescription as PointPrescription
+    from .core.estimators.rebuilt import RebuiltMuR as RebuiltMuR
     from .core.estimators.scale import ScaleVariation as ScaleVariation
     from .core.estimators.scale_mixture import ScaleAverage as ScaleAverage
     from .core.estimators.scale_mixture import ScaleMarginal as ScaleMarginal
@@ -67,6 +73,9 @@ if TYPE_CHECKING:
     from .core.estimators.student_t import StudentT as StudentT
     from .core.estimators.templates import Templates as Templates
     from .core.estimators.tnp import TNP as TNP
+    from .core.mellin import CoefficientFunction as CoefficientFunction
+    from .core.mellin import dominant_moment as dominant_moment
+    from .core.rebuild import rebuild_mur as rebuild_mur
     from .events import ScaleWeights as ScaleWeights
     from .events import fill as fill
     from .events import scale_weights as scale_weights

@@ -27,6 +27,8 @@ def literal(text: str) -> Any:
     """A number, list or tuple if ``text`` is one in Python's notation, and else the text."""
     import ast
 
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
     try:
         return ast.literal_eval(text) if len(text) < 10_000 else text
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):

@@ -2,5 +2,18 @@
 
 from .bands import plot, plot_bands, plot_map, plot_orders
 from .compare import plot_comparison
+from .coverage import plot_best_lam, plot_coverage, plot_scale_confidence
+from .intervals import plot_intervals, plot_posterior
 
-__all__ = ["plot", "plot_bands", "plot_comparison", "plot_map", "plot_orders"]
+__all__ = [
+    "plot",
+    "plot_bands",
+    "plot_best_lam",
+    "plot_comparison",
+    "plot_coverage",
+    "plot_intervals",
+    "plot_map",
+    "plot_orders",
+    "plot_posterior",
+    "plot_scale_confidence",
+]

@@ -28,6 +28,8 @@ _BUILT_IN = {
     "point-prescription": ("prescription", "PointPrescription"),
     "stewart-tackmann": ("jet_bins", "StewartTackmann"),
     "templates": ("templates", "Templates"),
+    "rebuilt-mur": ("rebuilt", "RebuiltMuR"),
+    "mellin": ("mellin", "Mellin"),
 }
 
 
