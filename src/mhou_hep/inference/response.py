@@ -24,7 +24,7 @@ _STEP = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """The shift of flat bins at ``z``, which is shaped (..., bins), or (..., 1) if they share it."""
+    """The shift of flat bins at ``z``, shaped (..., bins), or (..., 1) if they share it."""
 
     shift: Callable[[Array], Array]
     jet: Callable[[Array], Jet]
@@ -100,34 +100,42 @@ def smooth_abs(z: Array) -> Jet:
 
 
 def template(down: Array, up: Array, z: Array) -> Jet:
-    """The shift that is ``down`` at -1 and ``up`` at 1, and linear beyond: HistFactory's code 4p."""
+    """The shift that is ``down`` at -1 and ``up`` at 1, linear beyond: HistFactory's code 4p."""
     odd, even = (up - down) / 2, (up + down) / 2
     value, slope, bend = smooth_abs(z)
     return odd * z + even * value, odd + even * slope, even * bend
 
 
-class Normalisation:
-    """The factor that is ``down`` at -1 and ``up`` at 1, exponential beyond: HistFactory's code 4."""
+class Normalisations:
+    """Factors that are ``down`` at -1 and ``up`` at 1, exponential beyond: HistFactory's code 4."""
 
-    def __init__(self, down: float, up: float) -> None:
-        self.logs = -math.log(down), math.log(up)
-        # A sextic through 1 at zero that meets each exponential with two derivatives.
+    def __init__(self, down: Array, up: Array) -> None:
+        self.logs = -np.log(down), np.log(up)
+        # Inside, a sextic through 1 at zero meets each exponential with two derivatives.
         powers = np.arange(7.0)
         falling = np.array([np.ones(7), powers, powers * (powers - 1)])
-        order = np.arange(3)[:, None]
-        rows = np.vstack([powers == 0, falling * (-1.0) ** (powers - order), falling])
+        signs = (-1.0) ** (powers - np.arange(3)[:, None])
         ends = [
             end * log**n for end, log in zip((down, up), self.logs, strict=True) for n in range(3)
         ]
-        sextic = np.linalg.solve(rows, [1, *ends])
-        self.inside = np.array([np.roll(sextic * row, -n) for n, row in enumerate(falling)]).T
+        sextic = np.linalg.solve(
+            np.vstack([powers == 0, falling * signs, falling]), [np.ones_like(up), *ends]
+        )
+        self.inside = np.array(
+            [np.roll(sextic.T * row, -n, axis=1) for n, row in enumerate(falling)]
+        )
 
-    def __call__(self, z: Array) -> Jet:
-        log = np.where(z < 0, *self.logs)[..., None]
-        outside = np.exp(log * z[..., None]) * log ** np.arange(3)
-        inside = z[..., None] ** np.arange(7) @ self.inside
-        found = np.where(np.abs(z)[..., None] < 1, inside, outside)
-        return found[..., 0], found[..., 1], found[..., 2]
+    def logarithms(self, z: Array) -> Jet:
+        """The logarithm of each factor at ``z``, which is shaped (points, factors)."""
+        inner, log = np.abs(z) < 1, np.where(z < 0, *self.logs)
+        powers = np.vander((z * inner).ravel(), 7, increasing=True).reshape(*z.shape, 7)
+        value, slope, bend = np.einsum("pfk,nfk->npf", powers, self.inside)
+        slope /= value
+        return (
+            np.where(inner, np.log(value), log * z),
+            np.where(inner, slope, log),
+            (bend / value - slope * slope) * inner,
+        )
 
 
 def kept_positive(central: Any, shift: Array) -> tuple[Array, Array | None]:

@@ -1,0 +1,217 @@
+"""The likelihood integrated over the nuisances, with its numerical error.
+
+Local nuisances are integrated bin by bin. Of the dense ones, the least Gaussian is integrated by
+quadrature. At each of its nodes the others are profiled again, which follows a curved valley, and
+then sampled about that minimum. Every rule has a coarser twin, and their difference is its error.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from mhou_hep.core.arrays import Array, Mask, blocks
+from mhou_hep.core.errors import MhouError
+
+from .model import Block
+from .newton import Problem, spectrum
+from .search import bin_costs, local_information, minimise
+
+_LOG_ROOT = math.log(2 * math.pi) / 2
+#: Nodes reach this far beyond the minimum and the centre, in units of the prior's width.
+_REACH = 7.0
+#: Independent sets of samples, whose scatter gives the Monte Carlo error.
+_SETS = 8
+#: One in this many samples is drawn this much wider, so that no weight can grow large.
+_WIDE = 4, 2.0
+#: The most evaluations of a bin.
+_MOST_WORK = 2e10
+
+
+def integrate(problem: Problem, best: Array, moving: Mask, samples: int) -> tuple[Array, Array]:
+    """-ln of the integral about each profiled point ``best``, and deviations that bound its error.
+
+    The deviations are shaped (points, sources), and add in quadrature. Free parameters that are
+    ``moving`` have a flat prior of unit density.
+    """
+    model = problem.model
+    dense = np.flatnonzero(moving[0, : model.dense])
+    local = [block for block in model.blocks if moving[0, block.at].any()]
+    nodes = 1 if not dense.size else 257 if dense.size == 1 and not local else 49
+    each = 1 if dense.size < 2 else 2 * _WIDE[0] * _SETS * math.ceil(samples / 1024)
+    layers = [[b for b in local if b.bins.start == s] for s in {b.bins.start for b in local}]
+    inner = sum(math.prod(_nodes(block) for block in own) for own in layers) or 1
+    if len(best) * nodes * each * inner * model.size > _MOST_WORK:
+        raise MhouError(
+            f"Marginalising needs more than {_MOST_WORK:g} evaluations of a bin here. Take fewer "
+            "points, bins or nuisances per bin, or use the profile."
+        )
+    with np.errstate(all="ignore"):
+        outer = _outermost(problem, best, moving, dense)
+        parts = [
+            _integrate(problem, best[some], moving, outer, nodes, each, layers)
+            for some in blocks(len(best), 1 + 2**20 // (nodes * each * best.shape[1]))
+        ]
+    cost, deviations = map(np.concatenate, zip(*parts, strict=True))
+    return cost + _LOG_ROOT * moving[0, model.free :].sum(), np.nan_to_num(deviations)
+
+
+def _nodes(block: Block) -> int:
+    return 49 if block.heavy else 21
+
+
+def _roots(problem: Problem, x: Array, moving: Mask) -> tuple[Array, Array]:
+    """``R`` with ``R R^T`` the local covariance of the moving dense parameters, and ln det R."""
+    at = np.flatnonzero(moving[0, : problem.model.dense])
+    hessian = np.concatenate(
+        [problem.newton(x[some], moving).hessian for some in problem.chunks(len(x))]
+    )[:, at[:, None], at]
+    values, vectors = spectrum(hessian)
+    roots = vectors / np.sqrt(np.maximum(np.abs(values), 1e-12))[:, None]
+    # A triangular root changes smoothly from point to point, and so does the sampling noise.
+    triangle = np.linalg.qr(roots.mT, mode="r")
+    diagonal = np.einsum("pii->pi", triangle)
+    return triangle.mT * np.sign(diagonal)[:, None], np.log(np.abs(diagonal)).sum(axis=1)
+
+
+def _outermost(problem: Problem, best: Array, moving: Mask, dense: Array) -> int | None:
+    """The parameter for the quadrature: the heavy-tailed one that the data confine least."""
+    if not dense.size:
+        return None
+    model, middle = problem.model, best[[np.argmin(problem.cost(best))]]
+    rank = np.minimum(np.linalg.norm(_roots(problem, middle, moving)[0][0], axis=1), 0.99)
+    rank[dense < model.free] = 0
+    for group in model.groups:
+        rank[np.isin(dense, np.r_[group.at])] += 1
+    return int(dense[np.argmax(rank)])
+
+
+def _rule(centre: Array, width: Array, low: Array, high: Array, count: int) -> tuple[Array, Array]:
+    """Nodes ``centre + width sinh(u)``, even in ``u``, on a new first axis; and their log weights."""
+    u = np.linspace(np.arcsinh((low - centre) / width), np.arcsinh((high - centre) / width), count)
+    weights = width * np.cosh(u) * (u[1] - u[0])
+    weights[[0, -1]] /= 2
+    return centre + width * np.sinh(u), np.log(weights)
+
+
+def _nuisance_rule(x: Array, pull: Array, width: Array, count: int) -> tuple[Array, Array]:
+    low, high = x - np.maximum(pull, 0) - _REACH, x - np.minimum(pull, 0) + _REACH
+    return _rule(x, np.clip(2 * width, 1e-9, 2), low, high, count)
+
+
+def _total(logs: Array, axis: int = 0) -> Array:
+    """``ln sum exp``."""
+    top = np.nan_to_num(logs.max(axis=axis), neginf=0)
+    return np.log(np.exp(logs - np.expand_dims(top, axis)).sum(axis=axis)) + top  # type: ignore[no-any-return]
+
+
+def _integrate(
+    problem: Problem,
+    best: Array,
+    moving: Mask,
+    outer: int | None,
+    nodes: int,
+    each: int,
+    layers: Sequence[Sequence[Block]],
+) -> tuple[Array, Array]:
+    model, points = problem.model, len(best)
+    x, weights, moving = best, np.zeros((1, points)), moving.copy()
+    if outer is not None:
+        dense = np.flatnonzero(moving[0, : model.dense])
+        width = np.linalg.norm(_roots(problem, best, moving)[0][:, dense == outer][:, 0], axis=1)
+        if outer >= model.free:
+            values, weights = _nuisance_rule(
+                best[:, outer], problem.pulls(best)[:, outer], width, nodes
+            )
+        else:
+            low, high = (-np.inf, np.inf) if problem.bounds is None else problem.bounds[:, outer]
+            ends = (np.clip(best[:, outer] + side * 30 * width, low, high) for side in (-1, 1))
+            values, weights = _rule(best[:, outer], 2 * width, *ends, nodes)  # type: ignore[call-arg, arg-type]
+        x, moving[0, outer] = np.tile(best, (nodes, 1)), False
+        x[:, outer] = values.ravel()
+    x, cost, _ = problem.solve(x, moving)[0] if moving.any() else minimise(problem, x, moving)
+    peak = weights - cost.reshape(nodes, points)
+    matter = np.flatnonzero(peak > peak.max(axis=0) - 16)
+    logs = np.full((2, nodes * points, _SETS), -np.inf)
+    if matter.size:
+        logs[:, matter] = _sampled(problem, x[matter], matter // points, moving, each, layers)
+    fine, coarse = logs.reshape(2, nodes, points, _SETS) + weights[:, :, None]
+    sets = _total(fine)
+    total = _total(sets, axis=1) - math.log(_SETS)
+    twins = [_total(coarse), _total(fine[::2]) + math.log(2) * (nodes > 1)]
+    deviations = [_total(twin, axis=1) - math.log(_SETS) - total for twin in twins]
+    scatter = np.expm1(sets - total[:, None]) / math.sqrt(_SETS * (_SETS - 1))
+    return -total, np.column_stack([*deviations, scatter])
+
+
+def _sampled(
+    problem: Problem,
+    x: Array,
+    node: Array,
+    moving: Mask,
+    each: int,
+    layers: Sequence[Sequence[Block]],
+) -> Array:
+    """ln of the integral over all that moves, shaped (fine and coarse, points, sets)."""
+    at = np.flatnonzero(moving[0, : problem.model.dense])
+    if not at.size:
+        return _with_locals(problem, x, moving, layers)[:, :, None]
+    rng, (every, factor) = np.random.default_rng(0), _WIDE
+    half = rng.standard_normal((257, each // 2, at.size))[node]
+    half[:, ::every] *= factor
+    unit = np.stack([half, -half], axis=2).reshape(len(x), each, at.size)
+    square = np.vecdot(unit, unit)
+    density = np.logaddexp(
+        math.log(1 - 1 / every) - square / 2,
+        -math.log(every) - at.size * math.log(factor) - square / (2 * factor**2),
+    )
+    roots, log_volume = _roots(problem, x, moving)
+    drawn = np.repeat(x[:, None], each, axis=1)
+    drawn[:, :, at] += unit @ roots.mT
+    flat = drawn.reshape(-1, x.shape[1])
+    logs = _with_locals(problem, flat, moving, layers)
+    if problem.bounds is not None:
+        logs[:, ((problem.clipped(flat.copy()) != flat) & moving).any(axis=1)] = -np.inf
+    logs = logs.reshape(2, len(x), each) - density + log_volume[:, None] + at.size * _LOG_ROOT
+    return _total(logs.reshape(2, len(x), _SETS, -1), axis=3) - math.log(each / _SETS)
+
+
+def _with_locals(
+    problem: Problem, x: Array, moving: Mask, layers: Sequence[Sequence[Block]]
+) -> Array:
+    """ln of the integral over the local nuisances, shaped (fine and coarse, points)."""
+    if not layers:
+        return np.tile(-problem.cost(x), (2, 1))
+    logs = np.empty((2, len(x)))
+    local = moving & (np.arange(x.shape[1]) >= problem.model.dense)
+    work = max(math.prod(map(_nodes, own)) for own in layers) * problem.model.size
+    for some in blocks(len(x), 1 + 2**16 // work):
+        found = problem.solve(x[some], local)[0].x
+        logs[:, some] = -problem.cost(found)
+        for own in layers:
+            by_bin = _by_bin(problem, found, local, own) + bin_costs(problem, found, own[0].bins)
+            logs[:, some] += by_bin.sum(axis=2)
+    return np.where(np.isnan(logs), -np.inf, logs)
+
+
+def _by_bin(problem: Problem, x: Array, moving: Mask, layers: Sequence[Block]) -> Array:
+    """ln of each bin's integral about its minimum ``x``, shaped (fine and coarse, points, bins)."""
+    (block, *rest), count = layers, _nodes(layers[0])
+    width = 1 / np.sqrt(1 + np.nan_to_num(local_information(problem, x, moving, block)))
+    values, weights = _nuisance_rule(x[:, block.at], problem.pulls(x)[:, block.at], width, count)
+    # A fixed nuisance keeps its value at all nodes, which then share a weight of one.
+    values = np.where(moving[:, block.at], values, x[:, block.at])
+    weights = np.where(moving[:, block.at], weights, weights - _total(weights))
+    nodes, moving = np.tile(x, (count, 1)), moving.copy()
+    nodes[:, block.at], moving[:, block.at] = values.reshape(len(nodes), -1), False
+    if rest:
+        inner = np.zeros_like(moving)
+        for other in rest:
+            inner[:, other.at] = moving[:, other.at]
+        logs = _by_bin(problem, problem.solve(nodes, inner)[0].x, moving, rest)
+    else:
+        logs = -bin_costs(problem, nodes, block.bins)[None]
+    logs = np.nan_to_num(logs.reshape(-1, *values.shape) + weights, nan=-np.inf, neginf=-np.inf)
+    return np.array([_total(logs[0]), _total(logs[-1, ::2]) + math.log(2)])

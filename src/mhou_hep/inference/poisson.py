@@ -1,0 +1,130 @@
+"""The binned Poisson likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mhou_hep.core.errors import MhouError
+from mhou_hep.histograms import is_cross_section
+
+from .building import Channel, build
+from .likelihood import Likelihood
+from .noise import Counts
+from .samples import Contents, listed, with_strength
+
+
+class Poisson(Likelihood):
+    """Counts in any number of dimensions and channels, against a sum of samples.
+
+    Only the visible bins count. Yields are events per bin: never densities or cross sections.
+
+    Parameters
+    ----------
+    observed
+        A histogram or an array; for several channels, a mapping from their names to those.
+    background, signal
+        A sample, a list of samples, or a mapping from names to samples; for several channels, a
+        mapping from the channels' names to any of those. A sample is a histogram, an array, a
+        `Band` or its `Nuisances`, a `Rate` such as a ``Morphing``, or a `Sample` that adds
+        experimental uncertainties to one of these. Signals are scaled by the parameter "mu",
+        unless they have their own.
+    correlation
+        That between the bins of each band. See `nuisances`.
+    bounds
+        The ranges of free parameters, such as ``{"mu": (0, None)}``. By default they are limited
+        only by the total yields, which cannot be negative.
+
+    Examples
+    --------
+    >>> from mhou_hep import Series
+    >>> band = Series([5600, 8800, 10000], alpha_s=0.118, born_power=0).band("chbar")
+    >>> like = Poisson(12500, background=band, signal=2000)
+    >>> print(f"{like.fit().values['mu']:.2f}, {like.significance():.2f} sigma")
+    1.25, 3.06 sigma
+    """
+
+    def __init__(
+        self,
+        observed: Any,
+        *,
+        background: Any = None,
+        signal: Any = None,
+        correlation: Any = None,
+        bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    ) -> None:
+        if isinstance(observed, Mapping):
+            _check_channels(observed, background=background, signal=signal)
+            channels = [
+                _channel(name, data, (background or {}).get(name), (signal or {}).get(name))
+                for name, data in observed.items()
+            ]
+        else:
+            channels = [_channel("", observed, background, signal)]
+        model = build(channels, correlation, independent=True)
+        super().__init__(channels, model, Counts(model.kept), bounds)
+        central = model.expected(self.vector()[None])[0]
+        for channel in channels:
+            yields, counts = central[channel.bins], channel.data.values.ravel()
+            if (bad := channel.kept & ((yields < 0) | (yields == 0) & (counts > 0))).any():
+                i = int(np.argmax(bad))
+                raise MhouError(
+                    f"The total yield is {yields[i]:g} in the bin {channel.data.bin_label(i)}"
+                    f"{_of(channel.name)}, where {counts[i]:g} events are observed. It must be "
+                    "positive: merge bins, leave that one out, or add the missing background."
+                )
+
+    def fisher(self, /, **point: Any) -> Any:
+        """The Fisher information in the free parameters. See `information.fisher`."""
+        from . import information
+
+        return information.fisher(self, **point)
+
+    def log_evidence(self, /, **priors: Any) -> Any:
+        """ln of the likelihood averaged over flat priors. See `evidence.log_evidence`."""
+        from . import evidence
+
+        return evidence.log_evidence(self, **priors)
+
+
+def _of(channel: str) -> str:
+    return f' of "{channel}"' if channel else ""
+
+
+def _check_channels(observed: Mapping[Any, Any], **roles: Any) -> None:
+    if not observed or not all(isinstance(name, str) and name for name in observed):
+        raise MhouError('Channels need names: give the data as {"name": histogram, ...}.')
+    for role, given in roles.items():
+        if given is not None and not (
+            isinstance(given, Mapping) and given.keys() <= observed.keys()
+        ):
+            raise MhouError(
+                f"The data have the channels {', '.join(observed)}, so {role} must map some of "
+                "those names to samples."
+            )
+
+
+def _channel(name: str, observed: Any, background: Any, signal: Any) -> Channel:
+    what = f"The data{_of(name)}"
+    data = Contents.of(observed, what)
+    _as_yield(data, what)
+    if not data.values.size:
+        raise MhouError(f"{what} have no bins.")
+    if (data.values < 0).any():
+        where = data.bin_label(int(np.argmin(data.values)))
+        raise MhouError(f"{what} are negative in the bin {where}. Give counts, or use Gaussian.")
+    samples = listed(background, "background") + with_strength(listed(signal, "signal"))
+    return Channel(name, data, samples, _as_yield, np.ones(data.values.size, dtype=bool))
+
+
+def _as_yield(contents: Contents, what: str) -> float:
+    if is_cross_section(contents.unit):
+        raise MhouError(
+            f"{what} is a cross section in {contents.unit}, and a Poisson likelihood needs events. "
+            "Convert the prediction with .to_events(luminosity=...), in 1/fb."
+        )
+    if contents.derived == "ratio":
+        raise MhouError(f"{what} is a ratio, and a Poisson likelihood needs events. Use Gaussian.")
+    return 1.0
