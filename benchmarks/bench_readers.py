@@ -1,11 +1,12 @@
 """Text readers against numpy.loadtxt on the same rows.
 
-Ours goes from the path to finished predictions: it recognises the format, checks the edges, and
-matches orders and scales. numpy gets the rows alone, in a file that it can parse.
+"read" recognises the format, checks the edges and builds the histograms. "open" also makes
+predictions of them. numpy gets the rows alone, in a file that it can parse.
 """
 
 import io
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from harness import Row, best
@@ -80,15 +81,21 @@ def samples(rng, n):
     yield "CSV with decimal commas", "pt.csv", whole, rows, ","
 
 
+def read(path):
+    return [record.bins for record in mhou.records(path)]
+
+
+def predictions(path):
+    return dict(mhou.open(path))
+
+
 def run():
     with tempfile.TemporaryDirectory() as folder:
         for job, name, whole, rows, delimiter in samples(np.random.default_rng(1), ROWS):
             path, bare = Path(folder, name), Path(folder, "rows")
             path.write_text(whole)
             bare.write_text(rows)
-            yield Row(
-                f"open {ROWS} rows of {job}",
-                best(lambda path=path: dict(mhou.open(path)), repeat=3),
-                "numpy.loadtxt",
-                best(lambda b=bare, d=delimiter: np.loadtxt(b, delimiter=d), repeat=3),
-            )
+            floor = best(partial(np.loadtxt, bare, delimiter=delimiter), repeat=3)
+            for verb, function in {"read": read, "open": predictions}.items():
+                seconds = best(partial(function, path), repeat=3)
+                yield Row(f"{verb} {ROWS} rows of {job}", seconds, "numpy.loadtxt", floor)

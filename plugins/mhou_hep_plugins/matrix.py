@@ -153,11 +153,12 @@ def _both_edges(path: Path) -> list[Bins]:
         raise MhouError(f"{path} is cut off: its last row does not end in %. Copy it again.")
     bounds = 4 if "left-edge2" in head(path).lower() else 2
     # The last two columns repeat the envelope in per cent, and can be nan where a bin is empty.
-    if text.find("n", text.find("\n", text.find("#"))) > 0:
+    start = text.find("\n", text.find("#")) + 1
+    if text.find("n", start) > 0:
         text = re.sub(r"(?:nan|inf)%", "0%", text)
-    table = parse_table(text, path, columns=bounds + 8, ignore="%")
+    table = parse_table(text, path, start=start, columns=bounds + 7, comment="%")
     edges, rows = grid(table[:, :bounds])
-    numbers = table[rows, bounds:-2].T
+    numbers = table[rows, bounds:-1].T
     return histograms(edges, numbers[0::2], numbers[1::2], density=True)
 
 

@@ -134,7 +134,7 @@ def test_the_coupling_of_envelopes_comes_from_the_rate(formats):
     spectrum = mhou.open(formats / "matrix/ttbar_13tev/run_HT2")["pT_t"]
     assert spectrum.born_power == 2
     assert 0.10 < spectrum.alpha_s < 0.11  # at a scale near the top mass
-    assert "mean coupling" in spectrum.full.notes[0]
+    assert "mean of the run" in str(spectrum)
 
 
 @pytest.mark.parametrize(

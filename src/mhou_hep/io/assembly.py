@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
@@ -25,10 +25,7 @@ from .record import Record
 
 _POOLED = 24  # histograms of a run that are enough to measure its Born power
 _LO_ENVELOPE = Slot("LO", "min")
-_BORROWED = (
-    "LO has only an envelope, so all bins take the mean coupling of the run. With a dynamic "
-    "scale, pass scale= (--scale) to have one for each bin."
-)
+_BORROWED = "the mean of the run, since LO has only an envelope here; scale= gives one per bin"
 
 
 @dataclass
@@ -63,10 +60,9 @@ class Assembly:
             hadronic=top.hadronic,
             notes=tuple(dict.fromkeys(notes)),
         )
-        reference = self._reference(series, chosen, leading)
-        coupling = series.measure_coupling(reference)
-        if series.response("LO") is None and coupling.alpha_s is not None and not top.fixed_scale:
-            series = series.evolve(notes=(*series.notes, _BORROWED))
+        coupling = series.measure_coupling(self._reference(series, chosen, leading))
+        if coupling.alpha_s is not None and not top.fixed_scale and not series.response("LO"):
+            coupling = replace(coupling, alpha_s_origin=_BORROWED)
         coupling = coupling.or_stated(
             alpha_s=top.alpha_s, scale=top.mu[0] if top.mu and top.fixed_scale else None
         )

@@ -21,7 +21,6 @@ MOST_CHARACTERS = 1_000_000_000
 _HEAD = 16384
 # Fortran writes a D for double precision, and drops the letter before a three-digit exponent.
 _BARE_EXPONENT = re.compile(r"(\.\d+)([+-]\d{3})\b")
-_ROW = re.compile(r"(?m)^[^\S\n]*[^\s#]")
 _CHUNK = 1 << 17  # characters that are parsed at once: they stay in the processor's cache
 
 
@@ -93,13 +92,13 @@ def parse_table(
     end: int | None = None,
     columns: int | Sequence[int] | None = None,
     delimiter: str | None = None,
-    ignore: str = "",
+    comment: str = "#",
 ) -> Array:
     """The rows of numbers in ``text[start:end]``, shaped (rows, columns).
 
     ``text`` is the whole file, so that errors can name the line. Blank lines and ``#`` comments
     are passed over. ``columns`` is the number of columns needed, or the numbers that are allowed.
-    Blanks separate the numbers, unless a ``delimiter`` does. ``ignore`` is a sign to drop, as "%".
+    Blanks separate the numbers, unless a ``delimiter`` does. ``comment`` ends a row.
 
     >>> parse_table("# x y\\n1 0.25D+01\\n2 0.1-100\\n", Path("a.dat"), columns=2)
     array([[1.0e+000, 2.5e+000], [2.0e+000, 1.0e-101]])
@@ -109,10 +108,11 @@ def parse_table(
     tables, place = [], start
     while place < end:
         stop = text.find("\n", place + _CHUNK, end) + 1 or end
-        chunk = text[place:stop].replace(ignore, "") if ignore else text[place:stop]
-        if _ROW.search(chunk):
-            if (table := _numbers(chunk, allowed, delimiter)) is None:
-                raise _table_error(chunk, path, line_number(text, place), allowed, delimiter)
+        chunk = text[place:stop]
+        if re.search(rf"(?m)^[^\S\n]*[^\s{re.escape(comment)}]", chunk):
+            if (table := _numbers(chunk, allowed, delimiter, comment)) is None:
+                first = line_number(text, place)
+                raise _table_error(chunk, path, first, allowed, delimiter, comment)
             tables.append(table)
             allowed = [table.shape[1]]
         place = stop
@@ -131,11 +131,15 @@ def _all_exponents(text: str) -> str:
     return _BARE_EXPONENT.sub(r"\1E\2", _plain_exponents(text))
 
 
-def _numbers(block: str, allowed: Sequence[int] | None, delimiter: str | None) -> Array | None:
+def _numbers(
+    block: str, allowed: Sequence[int] | None, delimiter: str | None, comment: str
+) -> Array | None:
     """The table, if it is sound. The second spelling is slow, and rarely needed."""
     for spell in (_plain_exponents, _all_exponents):
         try:
-            table = np.loadtxt(spell(block).split("\n"), ndmin=2, delimiter=delimiter)
+            table = np.loadtxt(
+                spell(block).split("\n"), ndmin=2, delimiter=delimiter, comments=comment
+            )
         except ValueError:
             continue
         sound = np.isfinite(table).all() and (allowed is None or table.shape[1] in allowed)
@@ -144,11 +148,16 @@ def _numbers(block: str, allowed: Sequence[int] | None, delimiter: str | None) -
 
 
 def _table_error(
-    block: str, path: Path, first: int, allowed: Sequence[int] | None, delimiter: str | None
+    block: str,
+    path: Path,
+    first: int,
+    allowed: Sequence[int] | None,
+    delimiter: str | None,
+    comment: str,
 ) -> MhouError:
     """Find the row that numpy refused."""
     for number, line in enumerate(block.split("\n"), first):
-        if not (row := line.partition("#")[0]).strip():
+        if not (row := line.partition(comment)[0]).strip():
             continue
         words = row.split(delimiter)
         for word in words:
