@@ -128,7 +128,7 @@ def _histograms(text: str, path: Path, position: int) -> Iterator[_Histogram]:
         position = closing.end()
         if named := _name_and_order(opening[2]):
             seen[named] += 1
-            name = named[0] if seen[named] == 1 else f"{named[0]} #{seen[named]}"
+            name = named[0] if seen[named] == 1 else f"{named[0]} (copy {seen[named]})"
             yield _Histogram(name, named[1], int(opening[1]), opening.end(), closing.start())
 
 

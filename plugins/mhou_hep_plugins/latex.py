@@ -101,7 +101,7 @@ def _tables(found: list[Interval], digits: int) -> Iterator[str]:
             [
                 *(f"% Note: {escaped(note)}" for note in notes if not start),
                 r"\begin{table}[p]" if len(lines) > _ROWS_PER_TABLE else r"\begin{table}[htbp]",
-                r"\centering\small\renewcommand{\arraystretch}{1.25}",
+                r"\centering\small\renewcommand{\arraystretch}{1.25}\setlength{\tabcolsep}{4pt}",
                 rf"\caption{{{escaped(text)}}}",
                 rf"\begin{{tabular}}{{{columns}}}",
                 r"\hline",

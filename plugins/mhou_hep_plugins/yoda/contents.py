@@ -64,6 +64,13 @@ class _Grid(NamedTuple):
     volumes: Array
 
 
+class _Binning(NamedTuple):
+    edges: list[Array]
+    #: The rows before which a bin is missing, and the rows in the order of the bins.
+    gaps: Any
+    rows: Any
+
+
 @dataclass
 class Contents:
     """Reads the blocks of one file. The objects of all weights share their axes."""
@@ -73,6 +80,7 @@ class Contents:
     #: The errors of estimates and scatters are a scale envelope.
     envelope: bool = False
     _grids: dict[object, _Grid] = field(default_factory=dict)
+    _binnings: dict[object, _Binning] = field(default_factory=dict)
 
     def bins(self, block: Block, density: bool, side: str | None = None) -> Bins:
         """The contents, or the "min" or "max" ``side`` of their envelope."""
@@ -92,7 +100,7 @@ class Contents:
                     values, errors = values + (down if side == "min" else up), None
                 size = cells.volumes if density else 1.0
                 return Bins(cells.axes, values * size, None if errors is None else errors * size)
-        except FloatingPointError:
+        except (FloatingPointError, OverflowError):
             raise MhouError("a number is too large, or a sum of squares is negative.") from None
 
     def _grid(self, key: object, bins: Sequence[Any], letters: str, flow: bool) -> _Grid:
@@ -156,7 +164,7 @@ class Contents:
         noise = next((i for i, statistical in enumerate(labels) if statistical), None)
         down, up = columns[1::2], columns[2::2]
         if not self.envelope:
-            errors = None if noise is None else _symmetric(np.abs(down[noise]), np.abs(up[noise]))
+            errors = None if noise is None else _symmetric(down[noise], up[noise])
             if len(labels) > (errors is not None):
                 self._warn_of_errors()
             return cells, columns[0], errors, None, None
@@ -178,27 +186,30 @@ class Contents:
             if len(numbers) > 1:
                 raise MhouError("it has several points, and no bins for them.")
             return self._grid_above("", "", False), numbers.T
-        if np.any(bounds[:, 1::2] <= bounds[:, 0::2]):
-            raise MhouError("some of its points have no width, so they are not bins.")
-        if bounds.shape[1] == 2:
-            bounds, numbers = self._without_gaps(block, bounds, numbers)
-        edges, rows = grid(bounds)
-        cells = self._grid(tuple(e.tobytes() for e in edges), edges, "D" * len(edges), flow)
+        if (key := (bounds.shape, bounds.tobytes())) not in self._binnings:
+            self._binnings[key] = self._binning(block, bounds)
+        edges, gaps, rows = self._binnings[key]
+        cells = self._grid(key, edges, "D" * len(edges), flow)
+        numbers = np.insert(numbers, gaps, 0, axis=0) if gaps.size else numbers
         return cells, numbers[rows].T.reshape(-1, *cells.volumes.shape)
 
-    def _without_gaps(self, block: Block, bounds: Array, numbers: Array) -> tuple[Array, Array]:
-        """Put an empty bin where an analysis leaves a range out."""
-        low, high = bounds.T
+    def _binning(self, block: Block, bounds: Array) -> _Binning:
+        """Where an analysis leaves a range of a single axis out, an empty bin is put in."""
+        if np.any(bounds[:, 1::2] <= bounds[:, 0::2]):
+            raise MhouError("some of its points have no width, so they are not bins.")
+        low, high = bounds.T[:2]
         widths = high - low
-        gaps = np.flatnonzero(low[1:] - high[:-1] > 0.05 * np.minimum(widths[1:], widths[:-1]))
-        if not gaps.size:
-            return bounds, numbers
-        added = np.column_stack([high[gaps], low[gaps + 1]])
-        warn(
-            f'{self.path}: "{block.path.partition("[")[0]}" has no bin from {added[0, 0]:g} to '
-            f"{added[0, 1]:g}. Gaps are read as empty bins."
-        )
-        return np.insert(bounds, gaps + 1, added, axis=0), np.insert(numbers, gaps + 1, 0, axis=0)
+        apart = low[1:] - high[:-1] > 0.05 * np.minimum(widths[1:], widths[:-1])
+        gaps = np.flatnonzero(apart & (bounds.shape[1] == 2)) + 1
+        if gaps.size:
+            bounds = np.insert(bounds, gaps, np.column_stack([high[gaps - 1], low[gaps]]), axis=0)
+        edges, rows = grid(bounds)
+        if gaps.size:
+            warn(
+                f'{self.path}: "{block.path.partition("[")[0]}" has no bin from '
+                f"{high[gaps[0] - 1]:g} to {low[gaps[0]]:g}. Gaps are read as empty bins."
+            )
+        return _Binning(edges, gaps, rows)
 
     def _sums_by_row(self, block: Block, shape: Layout, header: str, start: int) -> Bins:
         n = len(shape.axes)
@@ -234,7 +245,8 @@ class Contents:
 
 def _symmetric(down: Array, up: Array) -> Array | None:
     """A Monte Carlo error is the same on both sides. Any other error is none."""
-    return np.abs(up) if (np.abs(down - up) <= 1e-4 * np.abs(up)).all() else None
+    down, up = np.abs(down), np.abs(up)
+    return up if (down == up).all() or (np.abs(down - up) <= 1e-4 * up).all() else None
 
 
 def _line(header: str, name: str) -> str:

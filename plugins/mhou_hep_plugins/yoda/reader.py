@@ -1,4 +1,4 @@
-"""Which objects of a YODA file are predictions, and which of their weights vary the scales."""
+"""Which objects of a YODA file are predictions."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mhou_hep import MhouError, Record
-from mhou_hep.core import CENTRAL, ORDER_PATTERN, Point, warn
+from mhou_hep.core import CENTRAL, ORDER_PATTERN, warn
 from mhou_hep.histograms import UNKNOWN_UNIT
-from mhou_hep.io import NotAPrediction, choose_scales, read_text
+from mhou_hep.io import NotAPrediction, read_text
 
 from .blocks import Block, blocks
 from .contents import OTHER_ERRORS, Contents, layout
+from .weights import Weighting
 from .writer import SIGNATURE
 
 Objects = dict[str, dict[str, Block]]  # by path, and then by the name of the weight
@@ -21,7 +22,6 @@ Objects = dict[str, dict[str, Block]]  # by path, and then by the name of the we
 _TOTAL = "/_XSEC"
 _BOOKKEEPING = ("/RAW/", "/TMP/", "/_EVTCOUNT")
 _NO_OBJECTS = ("DATA", "PLOT", "SPECIAL", "FUNCTION")
-_NOMINAL = ("", "0", "default", "nominal", "weight", "central")
 _UNIT = re.compile(r"(?mi)^Unit[ \t]*=[ \t]*([afpnum]b)\b")
 _ORDER = re.compile(rf"(?i)(.+)_({ORDER_PATTERN})")
 # K-factors and their uncertainties, as arXiv:1705.04664 names them.
@@ -49,7 +49,9 @@ def read(
         raise NotAPrediction(f"{path}: it holds bands that mhou-hep wrote, not their orders.")
     objects, unit = _objects(text, path)
     contents = Contents(text, path, envelope=graph_errors == "envelope")
-    choose = functools.cache(functools.partial(_weights, dynamic_scale, family, nominal))
+    totals = Contents(text, path)  # The error of a total is always that of the Monte Carlo.
+    weighting = Weighting(dynamic_scale, family, nominal, objects.get(_TOTAL, {}), totals)
+    choose = functools.cache(weighting.choose)
     names, factors = _predictions(objects, path)
     for name in names:
         first = next(iter(objects[name].values()))
@@ -81,9 +83,8 @@ def read(
             digits=7,
             notes=notes,
         )
-        bins = functools.partial(contents.bins, density=not (per_bin or computed))
-        if name == _TOTAL:  # whose error is always that of the Monte Carlo
-            bins = functools.partial(Contents(text, path).bins, density=False)
+        source = totals if name == _TOTAL else contents
+        bins = functools.partial(source.bins, density=not (per_bin or computed))
         for point, weight in weights.items():
             block = objects[name][weight]
             key = block.path.lstrip("/")
@@ -148,32 +149,3 @@ def _predictions(objects: Objects, path: Path) -> tuple[list[str], dict[str, int
     if listed:
         warn(f"{path}: left out {listed}.")
     return names, factors
-
-
-def _weights(
-    dynamic_scale: int | None, family: str | None, nominal: str | None, labels: tuple[str, ...]
-) -> tuple[dict[Point, str], tuple[str, ...]]:
-    """The name of the weight at each scale point, the central one first, and notes."""
-    several = len(labels) > 1
-    choice = choose_scales(
-        labels, dynamic_scale=dynamic_scale if several else None, family=family if several else None
-    )
-    weights = {point: labels[i] for point, i in choice.positions.items()}
-    if nominal is not None and several:
-        centre = [label for label in labels if label.strip() == str(nominal).strip()]
-    elif CENTRAL in weights:
-        centre = [weights[CENTRAL]]
-    elif several:
-        centre = sorted((x for x in labels if x.strip().lower() in _NOMINAL), key=len)
-    else:
-        return weights or {CENTRAL: labels[0]}, ()
-    if not centre:
-        raise MhouError(
-            f"none of the weights {', '.join(map(repr, labels[:5]))}, ... is known to be the "
-            "nominal one. Name it with nominal= (--option nominal=NAME)."
-        )
-    notes = choice.notes
-    if not weights and several:
-        others = [label for label in labels if label != centre[0]]
-        notes += (f"Left out {len(others)} weights, such as {others[0]!r}, that name no scales.",)
-    return {CENTRAL: centre[0]} | {p: w for p, w in weights.items() if p != CENTRAL}, notes
