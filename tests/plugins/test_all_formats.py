@@ -76,7 +76,8 @@ def test_no_folder_is_forgotten(formats):
 
 def refusal(path):
     try:
-        assert all(np.isfinite(record.bins.values).all() for record in mhou.records(path))
+        records = [record for record in mhou.records(path) if not record.aside]
+        assert all(np.isfinite(record.bins.values).all() for record in records)
     except mhou.MhouError as error:
         return str(error)
     return None

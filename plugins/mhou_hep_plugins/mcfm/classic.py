@@ -21,7 +21,7 @@ from .._uniform import Block, bin_width, even_edges, find, numbers, place_rows, 
 from .names import VARIATIONS, is_standard, name_fields, part_fields
 
 _TOTAL = re.compile(r"(?i)\s*(?:\(|#|//)\s*Cross-section\s+is:\s*(\S+)")
-_UNFINISHED = re.compile(r"(?i)\s*(?:\(|#|//)?\s*Intermediate\s+result\s+for\s+iteration")
+_UNFINISHED = re.compile(r"(?i)[\s(#/]*+Intermediate\s+result\s+for\s+iteration")
 _SETTING = re.compile(r"(?m)^[ \t]*(?:\(|#|//)([^\[\n]*)\[([^\]\n]+)\]")
 _LABEL = re.compile(r"(?i)(.*): scale ([ud-]{2})")
 _TITLE_LENGTH = 40

@@ -16,9 +16,9 @@ from mhou_hep.io import NotAPrediction, head, join_edges, parse_number, parse_ta
 from .._uniform import even_edges
 from .names import VARIATIONS, is_standard, name_fields
 
-_START = re.compile(r"(?i)\s*(?:#[^\n]*\s+){1,4}?#\s*underflow\s+\S+\s+\S+\s+#\s*overflow")
+_START = re.compile(r"(?i)\s*+(?:#[^\n]*+\s++){1,4}?#\s*underflow\s+\S+\s+\S+\s+#\s*overflow")
 _HEADER = re.compile(
-    r"(?i)#([^\n]*)\s+#\s*underflow\s+(\S+)\s+(\S+)\s+#\s*overflow\s+(\S+)\s+(\S+)"
+    r"(?im)^[ \t]*+#([^\n]*+)\s++#\s*underflow\s+(\S+)\s+(\S+)\s+#\s*overflow\s+(\S+)\s+(\S+)"
     r"\s+#\s*sum\s+(\S+)\s+\S+\s+#([^\n]*)\n"
 )
 _VARIATION = re.compile(r"(?i)(?:.?_scale_[ud-]{2})?_scalevar_(\d\d|maximum|minimum)$")

@@ -83,7 +83,7 @@ def _why_not(classes: dict[str, str], has_graphs: bool) -> str:
 
 
 def _histogram(file: Any, path: Path, key: str) -> Bins:
-    with root_errors(path):
+    with root_errors(f'{path} ("{key}")'):
         return Bins.of(file[key])
 
 

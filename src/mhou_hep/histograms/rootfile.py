@@ -25,10 +25,10 @@ def root_errors(place: object) -> Iterator[None]:
         raise
     except Exception as error:  # uproot passes on errors of numpy, zlib and struct
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise MhouError(
-            f"{place}: the ROOT file is cut off or damaged, or holds a class that uproot cannot "
-            f"read ({reason}). Copy or write it again."
-        ) from error
+        cause = "the ROOT file is cut off or damaged"
+        if reason.startswith("unknown class"):
+            cause = "uproot cannot read something that is attached to the object, such as a fit"
+        raise MhouError(f"{place}: {cause} ({reason}). Write or copy it again.") from error
 
 
 class _OnDemand:
