@@ -1,6 +1,8 @@
 """Missing higher orders as nuisance parameters, and the likelihoods that hold them."""
 
+from .gaussian import Gaussian
 from .likelihood import Likelihood
+from .measurements import Measurement, MeasurementReader, read_measurement
 from .nuisance import Nuisances, Total, nuisances
 from .poisson import Poisson
 from .response import ONE_SIGMA
@@ -13,16 +15,20 @@ __all__ = [
     "Breakdown",
     "Estimate",
     "Fit",
+    "Gaussian",
     "GoodnessOfFit",
     "Impacts",
     "Likelihood",
     "Limit",
     "MarginalScan",
+    "Measurement",
+    "MeasurementReader",
     "Nuisances",
     "Poisson",
     "Rate",
     "Sample",
-    "Toys",
     "Total",
+    "Toys",
     "nuisances",
+    "read_measurement",
 ]

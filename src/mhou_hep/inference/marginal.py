@@ -2,18 +2,21 @@
 
 Local nuisances are integrated bin by bin. Of the dense ones, the least Gaussian is integrated by
 quadrature. At each of its nodes the others are profiled again, which follows a curved valley, and
-then sampled about that minimum. Every rule has a coarser twin, and their difference is its error.
+then sampled about that minimum; with several heavy tails, the stiff ones are profiled once more
+for each sample of the soft ones. Every rule has a coarser twin, and their difference is its error.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from mhou_hep.core.arrays import Array, Mask, blocks
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.posterior import Index
 
 from .model import Block
 from .newton import Problem, spectrum
@@ -26,6 +29,8 @@ _REACH = 7.0
 _SETS = 8
 #: One in this many samples is drawn this much wider, so that no weight can grow large.
 _WIDE = 4, 2.0
+#: A parameter is stiff if the data shrink its variance by this factor.
+_STIFF = 3.0
 #: The most evaluations of a bin.
 _MOST_WORK = 2e10
 
@@ -49,9 +54,9 @@ def integrate(problem: Problem, best: Array, moving: Mask, samples: int) -> tupl
             "points, bins or nuisances per bin, or use the profile."
         )
     with np.errstate(all="ignore"):
-        outer = _outermost(problem, best, moving, dense)
+        roles = _roles(problem, best, moving, dense)
         parts = [
-            _integrate(problem, best[some], moving, outer, nodes, each, layers)
+            _integrate(problem, best[some], moving, roles, nodes, each, layers)
             for some in blocks(len(best), 1 + 2**20 // (nodes * each * best.shape[1]))
         ]
     cost, deviations = map(np.concatenate, zip(*parts, strict=True))
@@ -62,30 +67,51 @@ def _nodes(block: Block) -> int:
     return 49 if block.heavy else 21
 
 
-def _roots(problem: Problem, x: Array, moving: Mask) -> tuple[Array, Array]:
-    """``R`` with ``R R^T`` the local covariance of the moving dense parameters, and ln det R."""
-    at = np.flatnonzero(moving[0, : problem.model.dense])
-    hessian = np.concatenate(
-        [problem.newton(x[some], moving).hessian for some in problem.chunks(len(x))]
-    )[:, at[:, None], at]
-    values, vectors = spectrum(hessian)
-    roots = vectors / np.sqrt(np.maximum(np.abs(values), 1e-12))[:, None]
-    # A triangular root changes smoothly from point to point, and so does the sampling noise.
-    triangle = np.linalg.qr(roots.mT, mode="r")
-    diagonal = np.einsum("pii->pi", triangle)
-    return triangle.mT * np.sign(diagonal)[:, None], np.log(np.abs(diagonal)).sum(axis=1)
+def _hessians(problem: Problem, x: Array, moving: Mask, at: Index) -> Array:
+    chunks = [problem.newton(x[some], moving).hessian for some in problem.chunks(len(x))]
+    return np.concatenate(chunks)[:, at[:, None], at]
 
 
-def _outermost(problem: Problem, best: Array, moving: Mask, dense: Array) -> int | None:
-    """The parameter for the quadrature: the heavy-tailed one that the data confine least."""
+def _roots(problem: Problem, x: Array, moving: Mask, at: Index) -> Array:
+    """Lower triangles ``R``, with ``R R^T`` the local covariance of the dense parameters ``at``."""
+    hessians = _hessians(problem, x, moving, at)
+    try:
+        return np.linalg.cholesky(np.linalg.inv(hessians))  # type: ignore[no-any-return]
+    except np.linalg.LinAlgError:
+        values, vectors = spectrum(hessians)
+        roots = vectors / np.sqrt(np.maximum(np.abs(values), 1e-12))[:, None]
+        triangle: Any = np.linalg.qr(roots.mT, mode="r")
+        return triangle.mT  # type: ignore[no-any-return]
+
+
+def _log_volume(roots: Array) -> Array:
+    return np.log(np.abs(np.einsum("pii->pi", roots))).sum(axis=1)  # type: ignore[no-any-return]
+
+
+def _roles(problem: Problem, best: Array, moving: Mask, dense: Index) -> tuple[int | None, Mask]:
+    """The parameter for the quadrature, and the stiff ones among the rest.
+
+    The first is the heavy-tailed one that the data confine least. The stiff ones are picked in turn
+    by how much the data know of them beyond those picked before.
+    """
+    model, stiff = problem.model, np.zeros(best.shape[1], dtype=bool)
     if not dense.size:
-        return None
-    model, middle = problem.model, best[[np.argmin(problem.cost(best))]]
-    rank = np.minimum(np.linalg.norm(_roots(problem, middle, moving)[0][0], axis=1), 0.99)
+        return None, stiff
+    middle = best[[np.argmin(problem.cost(best))]]
+    rank = np.minimum(np.linalg.norm(_roots(problem, middle, moving, dense)[0], axis=1), 0.99)
     rank[dense < model.free] = 0
     for group in model.groups:
         rank[np.isin(dense, np.r_[group.at])] += 1
-    return int(dense[np.argmax(rank)])
+    rest = np.delete(dense, np.argmax(rank))
+    left = _hessians(problem, middle, moving, rest)[0]
+    # Only heavy tails bend a valley enough to be worth the extra fits.
+    for _ in range(rest.size if np.sum(rank >= 1) > 1 else 0):
+        pivot = np.argmax(left.diagonal())
+        if left[pivot, pivot] < _STIFF:
+            break
+        stiff[rest[pivot]] = True
+        left = left - np.outer(left[pivot], left[pivot]) / left[pivot, pivot]
+    return int(dense[np.argmax(rank)]), stiff
 
 
 def _rule(centre: Array, width: Array, low: Array, high: Array, count: int) -> tuple[Array, Array]:
@@ -111,16 +137,18 @@ def _integrate(
     problem: Problem,
     best: Array,
     moving: Mask,
-    outer: int | None,
+    roles: tuple[int | None, Mask],
     nodes: int,
     each: int,
     layers: Sequence[Sequence[Block]],
 ) -> tuple[Array, Array]:
-    model, points = problem.model, len(best)
+    model, points, (outer, stiff) = problem.model, len(best), roles
     x, weights, moving = best, np.zeros((1, points)), moving.copy()
     if outer is not None:
         dense = np.flatnonzero(moving[0, : model.dense])
-        width = np.linalg.norm(_roots(problem, best, moving)[0][:, dense == outer][:, 0], axis=1)
+        width = np.linalg.norm(
+            _roots(problem, best, moving, dense)[:, dense == outer][:, 0], axis=1
+        )
         if outer >= model.free:
             values, weights = _nuisance_rule(
                 best[:, outer], problem.pulls(best)[:, outer], width, nodes
@@ -136,7 +164,9 @@ def _integrate(
     matter = np.flatnonzero(peak > peak.max(axis=0) - 16)
     logs = np.full((2, nodes * points, _SETS), -np.inf)
     if matter.size:
-        logs[:, matter] = _sampled(problem, x[matter], matter // points, moving, each, layers)
+        logs[:, matter] = _sampled(
+            problem, x[matter], matter // points, moving, stiff, each, layers
+        )
     fine, coarse = logs.reshape(2, nodes, points, _SETS) + weights[:, :, None]
     sets = _total(fine)
     total = _total(sets, axis=1) - math.log(_SETS)
@@ -149,8 +179,9 @@ def _integrate(
 def _sampled(
     problem: Problem,
     x: Array,
-    node: Array,
+    node: Index,
     moving: Mask,
+    stiff: Mask,
     each: int,
     layers: Sequence[Sequence[Block]],
 ) -> Array:
@@ -159,7 +190,7 @@ def _sampled(
     if not at.size:
         return _with_locals(problem, x, moving, layers)[:, :, None]
     rng, (every, factor) = np.random.default_rng(0), _WIDE
-    half = rng.standard_normal((257, each // 2, at.size))[node]
+    half = rng.standard_normal((node.max() + 1, each // 2, at.size))[node]
     half[:, ::every] *= factor
     unit = np.stack([half, -half], axis=2).reshape(len(x), each, at.size)
     square = np.vecdot(unit, unit)
@@ -167,14 +198,27 @@ def _sampled(
         math.log(1 - 1 / every) - square / 2,
         -math.log(every) - at.size * math.log(factor) - square / (2 * factor**2),
     )
-    roots, log_volume = _roots(problem, x, moving)
+    inner = np.zeros_like(moving)
+    inner[0, at] = stiff[at]
+    at = at[np.argsort(stiff[at], kind="stable")]
+    soft, roots = int(np.sum(~stiff[at])), _roots(problem, x, moving, at)
+    first = soft if soft and inner.any() else at.size
     drawn = np.repeat(x[:, None], each, axis=1)
-    drawn[:, :, at] += unit @ roots.mT
-    flat = drawn.reshape(-1, x.shape[1])
+    drawn[:, :, at] += unit[:, :, :first] @ roots[:, :, :first].mT
+    flat, density = (
+        drawn.reshape(-1, x.shape[1]),
+        density - _log_volume(roots[:, :first, :first])[:, None],
+    )
+    if first < at.size:
+        inner[0, problem.model.dense :] = moving[0, problem.model.dense :]
+        flat = problem.solve(flat, inner)[0].x
+        roots = _roots(problem, flat, inner, at[first:])
+        flat[:, at[first:]] += (roots @ unit[:, :, first:].reshape(len(flat), -1, 1))[:, :, 0]
+        density -= _log_volume(roots).reshape(density.shape)
     logs = _with_locals(problem, flat, moving, layers)
     if problem.bounds is not None:
         logs[:, ((problem.clipped(flat.copy()) != flat) & moving).any(axis=1)] = -np.inf
-    logs = logs.reshape(2, len(x), each) - density + log_volume[:, None] + at.size * _LOG_ROOT
+    logs = logs.reshape(2, len(x), each) - density + at.size * _LOG_ROOT
     return _total(logs.reshape(2, len(x), _SETS, -1), axis=3) - math.log(each / _SETS)
 
 

@@ -43,7 +43,7 @@ class Poisson(Likelihood):
     >>> band = Series([5600, 8800, 10000], alpha_s=0.118, born_power=0).band("chbar")
     >>> like = Poisson(12500, background=band, signal=2000)
     >>> print(f"{like.fit().values['mu']:.2f}, {like.significance():.2f} sigma")
-    1.25, 3.06 sigma
+    1.25, 3.14 sigma
     """
 
     def __init__(
