@@ -29,7 +29,11 @@ def recognises(path: Path) -> bool:
     if "(runstring=" in start:
         return True
     of_mcfm = "[part]" in start or "intermediate result" in start
-    return not of_mcfm and "intgrl" in start and re.search(r'\n[ \t]*title\s+bottom\s+"', start) is not None
+    return (
+        not of_mcfm
+        and "intgrl" in start
+        and re.search(r'\n[ \t]*title\s+bottom\s+"', start) is not None
+    )
 
 
 def read(path: Path) -> Iterator[Record]:

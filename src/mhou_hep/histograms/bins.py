@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -51,20 +52,15 @@ class Bins:
         array([ 5., 10.])
         """
         per_axis: Any = [edges] if np.ndim(values) == 1 else edges
-        axes = [
-            ax.axis_from_edges(
-                e,
-                underflow=underflow is not None,
-                overflow=overflow is not None,
-                label=labels[i] if labels else "",
-            )
-            for i, e in enumerate(per_axis)
-        ]
-        shape = tuple(axis.size for axis in axes)
+        flow = underflow is not None, overflow is not None
+        made = [_axis(e, flow, labels[i] if labels else "") for i, e in enumerate(per_axis)]
+        axes, widths = zip(*made, strict=True)
+        shape = tuple(map(len, widths))
+        volumes = functools.reduce(np.multiply.outer, widths) if density else None
 
         def complete(numbers: ArrayLike, column: int, what: str) -> Array:
             array = finite(numbers, what, shape)
-            array = array * ax.volumes(axes) if density else array
+            array = array if volumes is None else array * volumes
             if underflow is None and overflow is None:
                 return array
             below, above = (
@@ -110,9 +106,8 @@ class Bins:
 
     def on(self, axes: ax.Axes) -> Bins:
         """On axes with the same bins. Flow bins that they lack are left out; new ones are zero."""
-        if ax.extent(axes) == self.values.shape and all(
-            ax.flow_of(a) == ax.flow_of(b) for a, b in zip(axes, self.axes, strict=True)
-        ):
+        pairs = zip(axes, self.axes, strict=True)
+        if all(a is b or ax.flow_of(a) == ax.flow_of(b) for a, b in pairs):
             return Bins(tuple(axes), self.values, self.errors)
         source, target = ax.cells(self.axes, axes), ax.cells(axes, self.axes)
 
@@ -165,6 +160,20 @@ class Bins:
             for axis in self.axes
         ]
         return Bins(self.axes, self.values, errors).on(axes)
+
+
+def _axis(edges: ArrayLike, flow: tuple[bool, bool], label: str) -> tuple[ax.Axis, Array]:
+    """An axis and its widths. The many small histograms of a run share a few of these."""
+    array = np.asarray(edges, dtype=float)
+    make = _shared_axis if array.size <= 10_000 else _shared_axis.__wrapped__
+    return make(array.tobytes() if array.ndim == 1 else b"", flow, label)
+
+
+@functools.lru_cache(maxsize=128)
+def _shared_axis(edges: bytes, flow: tuple[bool, bool], label: str) -> tuple[ax.Axis, Array]:
+    array = np.frombuffer(edges)
+    axis = ax.axis_from_edges(array, underflow=flow[0], overflow=flow[1], label=label)
+    return axis, np.diff(array)
 
 
 def fits_root(axes: ax.Axes) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -68,7 +69,7 @@ class Assembly:
         )
         prediction = Prediction.from_series(
             series.evolve(coupling=coupling),
-            next(iter(slots.values())).axes,
+            copy.deepcopy(next(iter(slots.values())).axes),  # Users can relabel their axes.
             name=name,
             unit=unit,
             sources=tuple(dict.fromkeys(r.source.absolute() for r in self.records[name])),

@@ -20,7 +20,7 @@ from mhou_hep.histograms.units import as_unit
 
 from .pattern import Pattern, labelled
 from .record import NotAPrediction, Reader, Record
-from .text import head, read_text
+from .text import in_view, read_text
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 #: The most files that one call looks at.
@@ -53,10 +53,7 @@ def _expand(path: Path) -> Iterator[File]:
     if os.path.isfile(path):  # noqa: PTH113 (a name that is too long must not raise)
         yield File(path, named=True)
     elif os.path.isdir(path):  # noqa: PTH112
-        for folder, folders, files in os.walk(path):
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
-            paths = (Path(folder, name) for name in sorted(files) if not name.startswith("."))
-            yield from (File(file, named=False) for file in paths if file.is_file())
+        yield from _walk(path)
     elif colon and os.path.isfile(name):  # noqa: PTH113
         yield File(Path(name), named=True, within=within.strip("/"))
     elif matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
@@ -64,6 +61,20 @@ def _expand(path: Path) -> Iterator[File]:
             yield from (file._replace(named=False) for file in _expand(Path(match)))
     else:
         raise MhouError(f"{path}: there is no such file or folder.")
+
+
+def _walk(top: Path) -> Iterator[File]:
+    """The files below a folder. Hidden ones and links to other folders are left out."""
+    folders = [top]
+    while folders:
+        folder = folders.pop()
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            raise MhouError(f"{folder} cannot be listed ({error.strerror}).") from None
+        entries = [entry for entry in entries if not entry.name.startswith(".")]
+        yield from (File(folder / e.name, named=False) for e in entries if e.is_file())
+        folders += [folder / e.name for e in reversed(entries) if e.is_dir(follow_symlinks=False)]
 
 
 @dataclass
@@ -102,7 +113,8 @@ class Discovery:
         before = len(self.records), len(self.saved)
         for file in self.progress(files):
             try:
-                self._add(file, slot)
+                with in_view(file.path) as start:
+                    self._add(file, start, slot)
             except NotAPrediction as error:
                 if file.named and len(files) == 1:
                     raise
@@ -135,9 +147,8 @@ class Discovery:
         if self._unused:
             raise MhouError(f"The option {', '.join(sorted(self._unused))} is for another format.")
 
-    def _add(self, file: File, slot: Slot | None) -> None:
+    def _add(self, file: File, start: str, slot: Slot | None) -> None:
         path, pattern = file.path, self.pattern
-        start = head(path)
         if saved := SavedFile.find(path, start, read_text):
             if saved.content != "predictions" or slot or (pattern and not file.named):
                 raise NotAPrediction(
@@ -232,4 +243,7 @@ def _standard(record: Record, path: Path) -> Record:
     """With the file filled in, and the order, point and unit spelt in the standard way."""
     scale = record.scale if isinstance(record.scale, str | None) else as_point(record.scale)
     order = None if record.order is None else as_order(record.order)
-    return replace(record, source=path, order=order, scale=scale, unit=as_unit(record.unit))
+    unit = as_unit(record.unit)
+    standard = object.__new__(Record)  # several times quicker than replace(), for 1e4 files
+    vars(standard).update(vars(record), source=path, order=order, scale=scale, unit=unit)
+    return standard

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import gzip
+import math
+import os
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
 
@@ -18,21 +21,20 @@ from mhou_hep.histograms.axes import edge_tolerance
 
 #: The most characters that a text file may hold, after decompression.
 MOST_CHARACTERS = 1_000_000_000
+_UNMEASURED = 1 << 27  # characters of a gzipped file that are read without measuring it first
 _HEAD = 16384
+_in_view: ContextVar[tuple[Path | None, str]] = ContextVar("in_view", default=(None, ""))
 # Fortran writes a D for double precision, and drops the letter before a three-digit exponent.
 _BARE_EXPONENT = re.compile(r"(\.\d+)([+-]\d{3})\b")
 _CHUNK = 1 << 17  # characters that are parsed at once: they stay in the processor's cache
 
 
-def _open(path: Path) -> IO[str]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, "rt", encoding="utf-8-sig", errors="replace")
-
-
-def _read(path: Path, size: int) -> str:
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[IO[str]]:
+    opener = gzip.open if _is_gzipped(path) else open
     try:
-        with _open(path) as file:
-            return file.read(size)
+        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+            yield file
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise MhouError(
@@ -40,26 +42,46 @@ def _read(path: Path, size: int) -> str:
         ) from None
 
 
+def _is_gzipped(path: Path) -> bool:
+    return str(path).lower().endswith(".gz")
+
+
 def read_text(path: Path) -> str:
     """The text of a UTF-8 file, which can be gzipped, with plain line ends and no BOM."""
-    too_large = path.stat().st_size > MOST_CHARACTERS
-    text = "" if too_large else _read(path, MOST_CHARACTERS + 1)
-    if too_large or len(text) > MOST_CHARACTERS:
-        raise MhouError(
-            f"{path} is larger than the limit of {MOST_CHARACTERS:g} characters. Split it."
-        )
-    return text
+    with _opened(path) as file:
+        size = os.fstat(file.fileno()).st_size
+        if _is_gzipped(path):
+            if len(text := file.read(_UNMEASURED)) < _UNMEASURED:
+                return text
+            # Only unpacking tells the size, and nothing is kept until that is known.
+            size, text = _UNMEASURED, ""
+            while size <= MOST_CHARACTERS and (more := len(file.read(1 << 20))):
+                size += more
+            file.seek(0)
+        if size > MOST_CHARACTERS:
+            raise MhouError(
+                f"{path} is larger than the limit of {MOST_CHARACTERS:g} characters. Split it."
+            )
+        return file.read()
 
 
 def head(path: Path) -> str:
     """The first 16 kB of `read_text`. All readers that look at one file share one read."""
-    status = path.stat()
-    return _head(path, status.st_ino, status.st_mtime_ns, status.st_size)
+    known, text = _in_view.get()
+    if known is path:
+        return text
+    with _opened(path) as file:
+        return file.read(_HEAD)
 
 
-@functools.lru_cache(maxsize=4)
-def _head(path: Path, *_state: int) -> str:
-    return _read(path, _HEAD)
+@contextlib.contextmanager
+def in_view(path: Path) -> Iterator[str]:
+    """Give the `head` of a file, and keep it while the readers look at that file."""
+    token = _in_view.set((path, text := head(path)))
+    try:
+        yield text
+    finally:
+        _in_view.reset(token)
 
 
 def line_number(text: str, offset: int) -> int:
@@ -73,7 +95,7 @@ def parse_number(word: str, place: object) -> float:
         number = float(_all_exponents(word)) if "_" not in word and word.isascii() else None
     except ValueError:
         number = None
-    if number is not None and np.isfinite(number):
+    if number is not None and math.isfinite(number):
         return number
     if number is not None:
         cause = "is not finite, so the run has failed there. Run it again"
@@ -128,7 +150,11 @@ def _plain_exponents(text: str) -> str:
 
 
 def _all_exponents(text: str) -> str:
-    return _BARE_EXPONENT.sub(r"\1E\2", _plain_exponents(text))
+    return _BARE_EXPONENT.sub(_with_letter, _plain_exponents(text))
+
+
+def _with_letter(match: re.Match[str]) -> str:
+    return f"{match[1]}E{match[2]}"
 
 
 def _numbers(
