@@ -23,8 +23,8 @@ from mhou_hep.io import (
 
 from ._columns import Shared, histograms
 
-_HEADER = re.compile(r"(?mi)^[ \t]*##[ \t]*&([ \t]*xmin[ \t]*&.*)")
-_OPEN = re.compile(r'(?i)<histogram>[ \t]*(\d{1,9})[ \t]*"(.*)"')
+_HEADER = re.compile(r"(?mi)^[^\S\n]*##\s*&(\s*xmin\s*&.*)")
+_OPEN = re.compile(r'(?i)<histogram>\s*(\d{1,9})\s*"(.*)"')
 _CLOSE = re.compile(r"(?i)<[\\/]histogram>")
 _NEXT = re.compile(r"(?:\s+|#.*)*+")
 _TAG = re.compile(r"\|(\w+)@(\S*)")

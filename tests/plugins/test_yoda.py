@@ -276,6 +276,12 @@ def test_damage_is_named(opened, text, message):
         dict(opened(text))
 
 
+def test_edges_without_rows_take_no_memory(opened):
+    edges = "".join(f"Edges(A{i}): {list(range(3000))}\n" for i in (1, 2, 3))
+    with pytest.raises(mhou.MhouError, match="more rows than the file has"):
+        opened(f"BEGIN YODA_ESTIMATE3D_V3 /h\n{edges}1\nEND YODA_ESTIMATE3D_V3\n")["/h"]
+
+
 def test_a_cut_archive(tmp_path):
     (tmp_path / "a.yoda.gz").write_bytes(gzip.compress(histo("/h").encode())[:-12])
     with pytest.raises(mhou.MhouError, match="a.yoda.gz cannot be read"):

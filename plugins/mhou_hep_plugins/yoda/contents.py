@@ -117,8 +117,12 @@ class Contents:
         if not letters:
             return self._grid("total", [[0, 1]], "D", False)
         lines = tuple(_line(header, f"Edges(A{i + 1})") for i in range(len(letters)))
-        known = self._grids.get(((letters, lines), flow))
-        return known or self._grid((letters, lines), list(map(_list, lines)), letters, flow)
+        if known := self._grids.get(((letters, lines), flow)):
+            return known
+        bins = list(map(_list, lines))
+        if math.prod(len(one) + 1 for one in bins) > len(self.text):
+            raise MhouError("its edges need more rows than the file has. Copy the file again.")
+        return self._grid((letters, lines), bins, letters, flow)
 
     def _cells(self, table: Array, grid: _Grid, letters: str, header: str) -> Array:
         """The columns of a table, each shaped like the axes with all their flow bins."""

@@ -28,7 +28,7 @@ table { border-collapse: collapse; font-size: .88rem; font-variant-numeric: tabu
 th, td { padding: .15rem .7rem; border-bottom: 1px solid var(--line); text-align: right;
   white-space: nowrap }
 th { background: var(--soft); position: sticky; top: 0 }
-:is(th, td):first-child, .text :is(th, td), .bins :is(th, td):last-child { text-align: left }
+:is(th, td):first-child, .text tr :is(th, td), .bins :is(th, td):last-child { text-align: left }
 .text td { white-space: normal; overflow-wrap: break-word }
 .scroll { overflow: auto; max-width: 100% }
 .bins { max-height: 24rem }

@@ -30,7 +30,7 @@ from .markup import Html, bullets, document, joined, table, tag
 
 #: The most bins that one table shows.
 MOST_ROWS = 1000
-_MOST_VECTOR_BINS = 500  # beyond which a plot is smaller as pixels
+_DPI = 180
 _MEANINGS = {
     Flag.EMPTY: "zero at every order, and so is the band",
     Flag.LATE_START: "empty at the first orders, so the series is shorter",
@@ -147,7 +147,7 @@ def _overview(findings: Sequence[Findings]) -> Html:
 def _held(surveys: Sequence[Survey], levels: Sequence[float]) -> Html:
     """In how many bins the band of each order holds the next order."""
     if not surveys:
-        return tag("p", "Not tested: no order has both a band and a next order.")
+        return tag("p", "Not tested: no bin has both a band and a next order.")
     orders = list(dict.fromkeys(order for survey in surveys for order in survey.orders))
     rows = []
     for survey in surveys:
@@ -226,18 +226,18 @@ def _typeset(row: Sequence[str]) -> list[str]:
 
 def _picture(bands: Sequence[PredictionBand], levels: Sequence[float]) -> Html:
     """The standard figure, as an image within the page."""
-    plt = style.pyplot()
-    vector, data = bands[0].central.size <= _MOST_VECTOR_BINS, io.BytesIO()
-    # A fixed salt and no date make the same input give the same page.
-    with style.look(), plt.rc_context({"svg.hashsalt": "mhou", "svg.fonttype": "path"}):
-        figure = plt.Figure(SIZE, layout="constrained")
+    data = io.BytesIO()
+    with style.look():
+        figure = style.pyplot().Figure(SIZE, layout="constrained")
+        if len(bands[0].axes) < 2:  # Fixed margins spare a pass over the figure.
+            figure.set_layout_engine(None)
+            figure.subplots_adjust(left=0.155, right=0.97, bottom=0.075, top=0.965, hspace=0.06)
         try:
             plot(bands, levels=levels, figure=figure)
         except MhouError as error:
             return tag("p", f"No plot: {error}", kind="problem")
-        figure.savefig(data, format="svg" if vector else "png", dpi=160, metadata={"Date": None})
-    kind = "svg+xml" if vector else "png"
-    source = f"data:image/{kind};base64,{base64.b64encode(data.getvalue()).decode()}"
+        figure.savefig(data, format="png", dpi=_DPI)
+    source = f"data:image/png;base64,{base64.b64encode(data.getvalue()).decode()}"
     return tag("img", src=source, alt=f"The orders and bands of {bands[0].name}")
 
 
