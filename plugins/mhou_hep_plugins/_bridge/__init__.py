@@ -1,0 +1,1 @@
+"""What the exports to pyhf, Combine and HS3 share."""
