@@ -105,7 +105,7 @@ def _documents(path: Path) -> list[Any]:
         raise MhouError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     except (TypeError, KeyError):
         raise MhouError(
-            f"{path}, near line {event.start_mark.line + 1}: a key is repeated, merged or no text, "
+            f"{path}, near line {getattr(event.start_mark, 'line', 0) + 1}: a key is repeated, merged or no text, "
             "or an alias is undefined. Mend that entry."
         ) from None
     return stack[0]
@@ -267,16 +267,16 @@ class _Table:
         """The table as a matrix on the bins of a measurement. Half of it is enough."""
         if len(self.variables) != 2:
             raise MhouError(
-                f"{self.path} has {len(self.variables)} independent variables, and a matrix has two."
+                f"{self.path} has {len(self.variables)} independent variables; a matrix has two."
             )
         first, second = (self.places(variable, of) for variable in self.variables)
         entries, size = self.column["values"], of.values.size
         if size * size > 2 * len(entries):
             raise MhouError(f"{self.path} has {len(entries)} rows, too few for {size} bins.")
-        rows = np.flatnonzero((first >= 0) & (second >= 0))
+        rows = np.flatnonzero((first >= 0) & (second >= 0)).tolist()
         matrix = np.full((size, size), np.nan)
         matrix[first[rows], second[rows]] = [self.number(entries[i].get("value"), i) for i in rows]
-        repeated = np.isfinite(matrix).sum() < rows.size
+        repeated = np.isfinite(matrix).sum() < len(rows)
         matrix = np.where(np.isnan(matrix), matrix.T, matrix)
         if repeated or np.isnan(matrix).any():
             raise MhouError(

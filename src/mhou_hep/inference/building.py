@@ -184,7 +184,7 @@ class _Builder:
             self.claim([*shapes, *norms], "experiment")
         for names, _ in () if independent else stats.values():
             self.claim(names, "experiment")
-        dense, blocks, numbers = len(self.kinds), [], dict[Any, int]()
+        dense, blocks, numbers = len(self.kinds), list[Block](), dict[Any, int]()
         check_dense(size, dense, "The likelihood")
 
         def add_block(key: Any, names: Sequence[str], kind: Kind, bins: slice, heavy: bool) -> None:

@@ -185,7 +185,7 @@ class Fitting:
             widths = self.widths(found.x[0], moving)[free]
             offsets = np.array([-8, -3, 3, 8])
             rows, which = np.arange(free.size * offsets.size), free.repeat(offsets.size)
-            starts, held = (np.repeat(row, rows.size, axis=0) for row in (found.x, moving))
+            starts, held = found.x.repeat(rows.size, axis=0), moving.repeat(rows.size, axis=0)
             starts[rows, which] += np.outer(widths, offsets).ravel()
             held[rows, which] = False
             others = minimise(problem, problem.clipped(starts), held).x
@@ -255,7 +255,7 @@ class Fitting:
         if rest.size and max(at, default=model.dense) < model.dense:
             # The other dense parameters start where the curvature at the best fit sends them.
             matrix = self.problem.newton(start[:1], self.moving()).information[0]
-            slopes = np.linalg.lstsq(matrix[np.ix_(rest, rest)], matrix[np.ix_(rest, at)])[0]
+            slopes = np.linalg.lstsq(matrix[np.ix_(rest, rest)], matrix[rest][:, at])[0]
             shifts = (start[:, at] - values) @ slopes.T
             longest = np.abs(shifts[:, rest >= model.free]).max(axis=1, initial=2, keepdims=True)
             start[:, rest] += shifts * 2 / longest
@@ -342,5 +342,5 @@ def as_count(number: Any, what: str) -> int:
 
 
 def _few(names: Sequence[str], chosen: Mask) -> str:
-    picked = [names[i] for i in np.flatnonzero(chosen)]
+    picked = [names[i] for i in np.flatnonzero(chosen).tolist()]
     return ", ".join(picked[:5]) + ", ..." * (len(picked) > 5)

@@ -29,7 +29,8 @@ class Gaussian(Likelihood):
     """An unfolded measurement with a covariance, against a sum of samples.
 
     Everything is compared as content per bin, in the unit of the data. A prediction with finer
-    bins is merged to those of the data, and its band is estimated there.
+    bins is merged to those of the data, and its band is estimated there. Samples without axes,
+    such as arrays, are taken to be in the data's unit.
 
     Parameters
     ----------
@@ -45,7 +46,7 @@ class Gaussian(Likelihood):
     correlation, bounds
         As for `Poisson`.
     mc_errors
-        Whether the integration errors of bands and predictions count. A `Sample` decides for itself.
+        Whether the integration errors of bands and predictions count. A `Sample` has its own say.
     split
         Whether each fully correlated error of a `Measurement` becomes a nuisance, which keeps its
         asymmetry and gets a pull. Otherwise it is made symmetric and joins the covariance.
@@ -86,8 +87,13 @@ class Gaussian(Likelihood):
             self.covariance = _given(covariance, data)
 
         def to_unit(contents: Contents, what: str) -> float:
-            if contents.unit is None and not contents.derived:
+            if contents.unit is None and not (contents.derived or contents.axes):
                 return 1.0
+            if contents.unit is None and is_cross_section(data.unit):
+                raise MhouError(
+                    f"{what} has no unit, and the data are in {data.unit}. Open or build the "
+                    "prediction with unit= (--unit), or give a plain array in the data's unit."
+                )
             if data.unit is None and is_cross_section(contents.unit):
                 raise MhouError(f"{what} is in {contents.unit}. State the unit of the data: unit=.")
             try:

@@ -125,14 +125,14 @@ class Likelihood(Fitting, Displayed):
                 f'A marginalised significance tests a normalisation, and "{name}" is none.'
             )
         tail = predictive_tail(self, at, statistic, as_count(toys, "toys"), rng)
-        z = max(-float(ndtri(tail)), 0.0)
+        z = max(-float(ndtri(float(tail))), 0.0)
         return Estimate(z, tail.error * math.sqrt(2 * math.pi) * math.exp(min(z * z / 2, 700)))
 
     def cls(self, value: ArrayLike, name: str | None = None) -> Array:
         """The asymptotic CLs of a signal strength, or of several, with the statistic q-tilde."""
         values = finite(value, "The signal strength")
         if np.any(values < 0) or not values.size:
-            raise MhouError(f"CLs tests strengths of zero or more, not {value}.")
+            raise MhouError(f"CLs tests strengths of zero or more, not {value!r}.")
         logs = limits.CLs(self, self.position(name)).logs(values.ravel())[0]
         return np.exp(logs).reshape(values.shape)[()]  # type: ignore[no-any-return]
 
@@ -190,7 +190,7 @@ class Likelihood(Fitting, Displayed):
         if which.size * len(self.names) > 4e6:
             raise MhouError(f"{len(chosen)} nuisances are too many to refit. Choose some with of=.")
         best, rows = self.lowest().x, np.arange(which.size)
-        start, moving = (np.repeat(row, rows.size, axis=0) for row in (best, self.moving()))
+        start, moving = best.repeat(rows.size, axis=0), self.moving().repeat(rows.size, axis=0)
         errors = np.minimum([pulls[key].error for key in chosen], 10)
         start[rows, which] += np.column_stack(
             [-errors, errors, np.outer(errors**0, [-1, 1])]
@@ -229,7 +229,7 @@ class Likelihood(Fitting, Displayed):
         )
 
     def asimov(self, /, **point: float) -> Self:
-        """The likelihood of data that equal the expectation at ``point``, where its minimum lies."""
+        """The likelihood of data that equal the expectation at ``point``, its best fit."""
         x = self._possible(point)[None]
         centres = x * (np.arange(x.size) >= self.model.free)
         return self.with_problem(observed=self.model.expected(x), centres=centres)

@@ -27,7 +27,7 @@ def as_level(level: Any) -> float:
 
 
 def crossings(excess: Callable[[Array], Array], start: float, step: float, end: float) -> Array:
-    """Where each of some curves rises through zero for the last time, between ``start`` and ``end``.
+    """Where each of some curves last rises through zero, between ``start`` and ``end``.
 
     ``excess`` gives all curves, shaped (curves, points), in standard deviations. The search goes
     outwards until all are well above zero. A curve that stays below it gives ``end``.
@@ -36,7 +36,7 @@ def crossings(excess: Callable[[Array], Array], start: float, step: float, end: 
     for stage in _STAGES:
         if places[-1] == end or (places.size > 1 and np.all(values[:, -1] > 1)):
             break
-        new = np.clip(start + step * stage, *sorted((start, end)))
+        new = np.clip(start + step * stage, min(start, end), max(start, end))
         places, values = np.append(places, new), np.hstack([values, excess(new)])
     curves = np.arange(len(values))
     last = np.where(values <= 0, np.arange(places.size), 0).max(axis=1)
@@ -180,7 +180,7 @@ def posterior_quantiles(like: Fitting, at: int, wanted: Array, prior: Any) -> li
         density = np.exp((curve.min() - curve) / 2) * np.cosh(u)
         cumulative = CubicSpline(u[::every], density[::every]).antiderivative()(fine)
         cumulative = np.maximum.accumulate(cumulative) / cumulative[-1]
-        return best + width * np.sinh(np.interp(wanted, cumulative, fine))  # type: ignore[no-any-return]
+        return best + width * np.sinh(np.interp(wanted, cumulative, fine))
 
     found = quantiles(values)
     others = [quantiles(values, 2), *(quantiles(values + shift) for shift in deviations.T)]

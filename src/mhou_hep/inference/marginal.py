@@ -76,7 +76,7 @@ def _roots(problem: Problem, x: Array, moving: Mask, at: Index) -> Array:
     """Lower triangles ``R``, with ``R R^T`` the local covariance of the dense parameters ``at``."""
     hessians = _hessians(problem, x, moving, at)
     try:
-        return np.linalg.cholesky(np.linalg.inv(hessians))  # type: ignore[no-any-return]
+        return np.linalg.cholesky(np.linalg.inv(hessians))
     except np.linalg.LinAlgError:
         values, vectors = spectrum(hessians)
         roots = vectors / np.sqrt(np.maximum(np.abs(values), 1e-12))[:, None]
@@ -115,7 +115,7 @@ def _roles(problem: Problem, best: Array, moving: Mask, dense: Index) -> tuple[i
 
 
 def _rule(centre: Array, width: Array, low: Array, high: Array, count: int) -> tuple[Array, Array]:
-    """Nodes ``centre + width sinh(u)``, even in ``u``, on a new first axis; and their log weights."""
+    """Nodes ``centre + width sinh(u)``, even in ``u``, on a new first axis; and log weights."""
     u = np.linspace(np.arcsinh((low - centre) / width), np.arcsinh((high - centre) / width), count)
     weights = width * np.cosh(u) * (u[1] - u[0])
     weights[[0, -1]] /= 2
@@ -156,7 +156,7 @@ def _integrate(
         else:
             low, high = (-np.inf, np.inf) if problem.bounds is None else problem.bounds[:, outer]
             ends = (np.clip(best[:, outer] + side * 30 * width, low, high) for side in (-1, 1))
-            values, weights = _rule(best[:, outer], 2 * width, *ends, nodes)  # type: ignore[call-arg, arg-type]
+            values, weights = _rule(best[:, outer], 2 * width, *ends, nodes)  # type: ignore[call-arg]
         x, moving[0, outer] = np.tile(best, (nodes, 1)), False
         x[:, outer] = values.ravel()
     x, cost, _ = problem.solve(x, moving)[0] if moving.any() else minimise(problem, x, moving)

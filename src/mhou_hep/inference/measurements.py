@@ -93,9 +93,10 @@ class Measurement(Displayed):
         return list(found)
 
     def sigma(self, label: str) -> Array:
-        """The signed size of a source: the mean size of its two shifts, with the sign of ``up - down``."""
+        """The mean size of a source's two shifts, with the sign of ``up - down``."""
         down, up = self.errors[label]
-        return np.copysign((np.abs(up) + np.abs(down)) / 2, np.where(up == down, up, up - down))
+        size: Array = (np.abs(up) + np.abs(down)) / 2
+        return np.copysign(size, np.where(up == down, up, up - down))
 
     def covariance(self, sources: Labels | None = None) -> Array:
         """The covariance of the published values from some sources, or all, each made symmetric."""
@@ -117,7 +118,7 @@ class Measurement(Displayed):
                 total[np.diag_indices(size)] += sigma**2
             else:
                 common.append(sigma)
-        return total + np.transpose(common) @ common  # type: ignore[no-any-return]
+        return total + np.transpose(common) @ common
 
     def to_content(self) -> Array:
         """The factor that turns each published value into the content of its bin."""
@@ -226,7 +227,7 @@ class MeasurementReader(Protocol):
     def read_matrix(
         self, path: Path, column: Any, table: Any, of: Measurement
     ) -> tuple[Array, str | None]:
-        """A matrix on the bins ``of`` a measurement; and "correlation" or "covariance" if stated."""
+        """A matrix on the bins ``of`` a measurement, and its kind if the file states it."""
 
 
 def read_measurement(

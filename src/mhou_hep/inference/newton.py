@@ -53,7 +53,7 @@ class Solution(NamedTuple):
         own = np.where(self.converged, self.cost - 1e-5, self.cost + 1e-3)
         best = best[rank[best] < own[rows[best]]]
         for mine, theirs in zip(self, other, strict=True):
-            mine[rows[best]] = theirs[best]  # type: ignore[index]
+            mine[rows[best]] = theirs[best]
         return np.isin(np.arange(len(self.x)), rows[best])
 
 
@@ -183,7 +183,8 @@ class Problem:
         recent = np.repeat(cost[:, None], _MEMORY, axis=1)
         for count in range(1, _MOST_STEPS + 1):
             settled = fall < _TOLERANCE
-            ended = settled | (share < 1e-12) | (cost == np.inf) | (count == _MOST_STEPS)
+            stalled = share * np.minimum(fall, 1e12) < 1e-13
+            ended = settled | stalled | (cost == np.inf) | (count == _MOST_STEPS)
             if ended.any():
                 settled &= cost < np.inf
                 last = settled & (share == 1)
@@ -283,7 +284,7 @@ def _descend(hessian: Array, force: Array) -> tuple[Array, Any]:
     with contextlib.suppress(np.linalg.LinAlgError):
         pivots = np.einsum("pii->pi", np.linalg.cholesky(hessian))
         if np.all(pivots**2 > 1e-13 * np.einsum("pii->pi", hessian)):
-            return -np.linalg.solve(hessian, force[:, :, None])[:, :, 0], False
+            return -np.asarray(np.linalg.solve(hessian, force[:, :, None]), float)[:, :, 0], False
     values, vectors = spectrum(hessian)
     along = -(force[:, None] @ vectors)[:, 0] / np.maximum(np.abs(values), 1e-13)
     concave = values < -1e-7

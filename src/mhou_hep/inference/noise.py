@@ -9,9 +9,6 @@ import numpy as np
 from mhou_hep.core.arrays import Array, Mask
 from mhou_hep.core.errors import MhouError
 
-# Where nothing is observed, a stiff wall keeps the yield from going below minus this number.
-_WALL = 1e-6
-
 
 class Noise(ABC):
     """Arguments are shaped (points, bins); ``observed`` may have a single row for all points."""
@@ -31,11 +28,15 @@ class Noise(ABC):
 
     def information(self, jacobian: Array, weights: Array) -> Array:
         """``J W J^T`` for each point."""
-        return (jacobian * weights[:, None]) @ jacobian.mT  # type: ignore[no-any-return]
+        return (jacobian * weights[:, None]) @ jacobian.mT
 
     def reach(self, expected: Array, change: Array, observed: Array) -> Array | float:
         """The share of a ``change`` that it is safe to try."""
         return 1.0
+
+    def softer(self) -> list[Noise]:
+        """Easier versions of the cost, whose minima lead step by step to this one's."""
+        return []
 
     @abstractmethod
     def draw(self, expected: Array, rng: np.random.Generator) -> Array:
@@ -47,12 +48,18 @@ class Noise(ABC):
 
 
 class Counts(Noise):
-    """Poisson counts in the ``kept`` bins."""
+    """Poisson counts in the ``kept`` bins.
+
+    Where nothing is observed, a stiff penalty keeps the yield from going below ``-wall``.
+    """
 
     signed = False
 
-    def __init__(self, kept: Mask) -> None:
-        self.kept = None if kept.all() else kept
+    def __init__(self, kept: Mask | None, wall: float = 1e-6) -> None:
+        self.kept, self.wall = None if kept is None or kept.all() else kept, wall
+
+    def softer(self) -> list[Noise]:
+        return [Counts(self.kept, wall) for wall in (1e-1, 1e-2, 1e-4)]
 
     def _regular(self, observed: Array) -> bool:
         return self.kept is None and bool(observed.all())
@@ -69,7 +76,7 @@ class Counts(Noise):
         ratio *= observed
         if regular:
             return ratio
-        empty = expected + np.minimum(expected, 0) ** 2 / (2 * _WALL)
+        empty = expected + np.minimum(expected, 0) ** 2 / (2 * self.wall)
         return self._masked(np.where(observed > 0, ratio, empty))
 
     def slopes(self, expected: Array, observed: Array) -> tuple[Array, Array]:
@@ -77,14 +84,16 @@ class Counts(Noise):
         first, second = 1 - ratio, ratio / expected
         if self._regular(observed):
             return first, second
-        first = np.where(observed > 0, first, 1 + np.minimum(expected, 0) / _WALL)
-        second = np.where(observed > 0, second, np.where(expected < 0, 1 / _WALL, 1e-9))
+        first = np.where(observed > 0, first, 1 + np.minimum(expected, 0) / self.wall)
+        second = np.where(observed > 0, second, np.where(expected < 0, 1 / self.wall, 1e-9))
         return self._masked(first), self._masked(second)
 
     def reach(self, expected: Array, change: Array, observed: Array) -> Array:
         room = 0.9 * expected
         if not observed.all():
-            room = np.where(observed > 0, room, np.where(expected < 0, np.inf, expected + _WALL))
+            room = np.where(
+                observed > 0, room, np.where(expected < 0, np.inf, expected + self.wall)
+            )
         return -1 / np.minimum(self._masked(change / room).min(axis=1), -1)  # type: ignore[no-any-return]
 
     def draw(self, expected: Array, rng: np.random.Generator) -> Array:
@@ -146,7 +155,8 @@ class Errors(Noise):
 
     def draw(self, expected: Array, rng: np.random.Generator) -> Array:
         unit = rng.standard_normal(expected.shape)
-        return expected + (unit * self.sigma if self.independent else unit @ self.colour)
+        scatter: Array = unit * self.sigma if self.independent else unit @ self.colour
+        return expected + scatter
 
     def perfect(self, observed: Array) -> float:
         return float(-self.log_root - observed.size * np.log(2 * np.pi) / 2)

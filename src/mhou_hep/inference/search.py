@@ -3,11 +3,12 @@
 A tension with the data can be borne, at half its squared pull, or a nuisance can go far out into
 its tail and absorb it, at half its own square. Each is a minimum. So wherever a nuisance is pulled
 hard, the search starts again from where that nuisance alone would remove the tension; and wherever
-it is far out, from its centre.
+it is far out, from its centre. With several heavy-tailed modes this is thorough but no proof.
 """
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from .newton import Problem, Solution, spectrum, take
 #: Two minima need a pull of at least 1.7 standard deviations, even with the heaviest tails.
 _PULL = 1.2
 #: The distances along which to look for the point that absorbs this share of a tension.
-_LADDER, _ABSORBED = np.arange(1, 25) * 0.3, 0.7
+_LADDER, _ABSORBED = np.arange(1, 31) * 0.3, 0.7
 #: How many of the worst bins give a direction to try, for nuisances that mix.
 _WORST = 4
 _MOST_ROUNDS = 8
@@ -51,12 +52,19 @@ def _search(problem: Problem, start: Array, moving: Mask) -> Solution:
     model = problem.model
     found, information = problem.solve(start, moving)
     rows, changed = np.arange(len(start)), np.zeros(len(start), dtype=bool)
+    if (slow := rows[~found.converged]).size:
+        x = found.x[slow]
+        for noise in problem.noise.softer():
+            x = replace(problem.rows(slow), noise=noise).solve(x, take(moving, slow))[0].x
+        changed |= retry(problem, found, moving, slow, x)
     stuck = rows[~found.converged | (found.cost == np.inf)]
     if stuck.size:
         changed |= retry(problem, found, moving, *_fresh(problem, stuck))
     if len(model.starts) > 1 and moving[:, : model.free].any():
         starts = np.tile(model.starts[1:], (len(rows), 1))
         changed |= retry(problem, found, moving, rows.repeat(len(model.starts) - 1), starts)
+    if sum(group.mixing.shape[1] for group in model.groups) > 1:
+        changed |= retry(problem, found, moving, *_scattered(problem, found))
     heavy = [block for block in model.blocks if block.heavy]
     for _ in range(_MOST_ROUNDS if heavy or model.groups else 0):
         if changed.any():
@@ -82,6 +90,18 @@ def _fresh(problem: Problem, rows: Any) -> tuple[Any, Array]:
     moves = np.vstack([signs, together])
     starts = model.starts[0] + np.vstack([0 * together, 2 * moves, -2 * moves, 4 * together])
     return rows.repeat(len(starts)), problem.clipped(np.tile(starts, (len(rows), 1)))
+
+
+def _scattered(problem: Problem, found: Solution) -> tuple[Any, Array]:
+    """Random starts for the rows that fit badly: several heavy tails can share a tension."""
+    model = problem.model
+    poor = np.flatnonzero(2 * found.cost > model.size + 2 * np.sqrt(2 * model.size))
+    count = int(np.clip(512 // max(poor.size, 1), 4, 48))
+    starts = np.tile(model.starts[0], (count, 1))
+    for number, group in enumerate(model.groups):
+        shape = count, group.mixing.shape[1]
+        starts[:, group.at] = 1.5 * np.random.default_rng(number).standard_normal(shape)
+    return poor.repeat(count), problem.clipped(np.tile(starts, (poor.size, 1)))
 
 
 def _doubts(pull: Array, information: Array) -> tuple[Mask, Mask]:
@@ -174,7 +194,7 @@ def local_information(problem: Problem, x: Array, moving: Mask, block: Block) ->
         if other.bins == block.bins
     }
     own = squares.pop(block.at.start)
-    return weights * own / (1 + weights * sum(squares.values()))  # type: ignore[no-any-return]
+    return weights * own / (1 + weights * sum(squares.values()))
 
 
 def _by_bin(problem: Problem, x: Array, moving: Mask, block: Block) -> tuple[Any, Array]:
@@ -197,13 +217,16 @@ def _by_bin(problem: Problem, x: Array, moving: Mask, block: Block) -> tuple[Any
     far, near = x.copy(), x.copy()
     near[:, block.at] -= pull * inward
     tension = (model.expected(x) - problem.observed)[:, block.bins]
-    searching = outward.copy()
+    far[:, block.at] += _LADDER[-1] * np.sign(pull)
+    most = 1 - (model.expected(far) - problem.observed)[:, block.bins] / tension
+    goal, searching = _ABSORBED * np.fmin(most, 1), outward.copy()
+    far[...] = x
     for distance in _LADDER:
         if not searching.any():
             break
         np.copyto(far[:, block.at], x[:, block.at] + distance * np.sign(pull), where=searching)
         left = (model.expected(far) - problem.observed)[:, block.bins]
-        searching &= left / tension > 1 - _ABSORBED
+        searching &= 1 - left / tension < goal
     np.copyto(far[:, block.at], x[:, block.at], where=searching)
     best, costs = x.copy(), bin_costs(problem, x, block.bins) - 1e-4
     for start in (start for start, wanted in ((far, outward), (near, inward)) if wanted.any()):

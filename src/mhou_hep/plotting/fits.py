@@ -81,7 +81,7 @@ def plot_fit(
                     ax, edges, low, high, color=colour, alpha=0.3 / (1 + rank), label=text
                 )
             if best is not None:
-                line = {"color": colour, "linestyle": "--", "label": f"{label}, best fit"}
+                line: Any = {"color": colour, "linestyle": "--", "label": f"{label}, best fit"}
                 style.draw_line(ax, edges, style.relative(best, scale), **line)
     observed, errors = _data(last, shown)
     for ax, scale in panels:
@@ -130,7 +130,7 @@ def _edges(channel: Channel) -> tuple[Array, str]:
     axes = channel.data.axes or ()
     edges = binning.edges_of(axes[0]) if len(axes) == 1 else None
     if edges is None or not np.isfinite(edges).all():
-        return np.arange(channel.data.values.size + 1) - 0.5, "bin"
+        return np.arange(-0.5, channel.data.values.size, dtype=float), "bin"
     return edges, style.plain(binning.label_of(axes[0]))
 
 

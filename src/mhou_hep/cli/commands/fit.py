@@ -122,10 +122,14 @@ def _measurement(how: dict[str, Any]) -> Measurement:
                 f"Name the error that a matrix belongs to: --matrix LABEL={labels}"
             )
         matrices[tuple(labels.split("+"))] = path
-    chosen = {key: how.pop(key) for key in ("table", "column")}
+    table, column = (
+        int(text) if text and text.isdecimal() else text
+        for text in map(how.pop, ("table", "column"))
+    )
     data = read_measurement(
         how.pop("data"),
-        **{key: int(text) if text and text.isdecimal() else text for key, text in chosen.items()},
+        table=table,
+        column=column,
         **{key: how.pop(key) for key in ("correlated", "uncorrelated", "ignore")},
         matrices=matrices,
         unit=how.pop("data_unit"),
