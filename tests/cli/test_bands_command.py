@@ -122,7 +122,7 @@ def test_hostile_titles_stay_out_of_file_names(tmp_path):
 def test_ls_plugins_and_version(higgs):
     listing = run("ls", higgs, "--skipped")
     assert "y34          LO (7 points), NLO (7 points), NNLO (7 points)" in listing
-    assert "taucutfit.txt: it is a by-product" in listing
+    assert "taucutfit.txt: it is a copy, or a by-product" in listing
     assert "reader mcfm" in run("plugins")
     assert "broken" not in run("plugins")
     assert mhou.__version__ in run("--version")

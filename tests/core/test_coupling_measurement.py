@@ -94,3 +94,12 @@ def test_a_showered_sample_is_refused(formats):
     prediction = mhou.open(f"{formats}/root/scalefactors_v4.root:zlo")["z012"]
     assert 0.25 < np.median(powers(prediction.response("LO"), 2)) < 0.46
     assert (prediction.born_power, prediction.alpha_s) == (None, None)
+
+
+def test_noisy_totals_from_separate_runs_are_hardly_ever_misread():
+    (central,), scales = leading_order([125], 2, 3)[1].values()
+    rng, found = np.random.default_rng(0), []
+    for _ in range(500):
+        noisy = {point: [values[0] * rng.normal(1, 3e-3)] for point, values in scales.items()}
+        found.append(mhou.Series([central], errors=[3e-3 * central], scales=noisy).born_power)
+    assert sum(power not in (None, 2) for power in found) <= 1

@@ -97,3 +97,18 @@ def test_a_scale_band_has_no_probability():
 def test_no_variation_is_no_band():
     with pytest.raises(mhou.MhouError, match="choose LO with order="):
         mhou.Series([1, 2], scales={(2, 2): [0.9, None], (0.5, 0.5): [1.1, None]}).band("scale")
+
+
+def test_differences_do_not_pass_for_varied_values():
+    for wrong in (
+        series({(2, 2): -1, (0.5, 0.5): 1.2}),
+        mhou.Series([10], envelope=([0.5], [0.7])),
+    ):
+        with pytest.raises(mhou.MhouError, match="seem to be differences"):
+            wrong.band("scale")
+
+
+def test_a_band_that_noise_sets_is_flagged(example_data):
+    run = mhou.open(example_data / "hnnlo_higgs", pattern="h_{order}_mur{mur}_muf{muf}.top")
+    assert run["eta3"].band("scale").flagged(mhou.Flag.MC_NOISE)[5]  # one run has 17.9 +- 10.2
+    assert not run["eta3"].band("scale", order="LO").flagged(mhou.Flag.MC_NOISE).any()

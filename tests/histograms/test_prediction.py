@@ -232,3 +232,31 @@ def test_jet_bins_refuse_a_filled_overflow():
     prediction = mhou.Prediction({key: filled(line([0, 0]).axes, v) for key, v in hists.items()})
     with pytest.raises(mhou.MhouError, match="overflow is filled"):
         prediction.band("stewart-tackmann")
+
+
+@pytest.mark.parametrize("index", [np.array([True, False]), np.array([0, 1]), [0, 1], 7, (0, 0)])
+def test_indices_that_mean_nothing_are_refused(index):
+    with pytest.raises(mhou.MhouError):
+        simple([1, 2])[index]
+
+
+def test_unfilled_orders_and_channels_are_not_zeros():
+    h = hist.Hist(
+        hist.axis.StrCategory(["LO", "NLO", "NNLO"], name="order"),
+        hist.axis.StrCategory(["nominal", "muRUp"], name="variation"),
+        hist.axis.StrCategory(["ee", "mm"], name="channel"),
+    )
+    h.fill(["LO", "NLO"], "nominal", "mm")
+    assert mhou.Prediction(h).orders == ("LO", "NLO")
+    h.fill("NLO", ["nominal", "muRUp"], "ee")
+    with pytest.raises(mhou.MhouError, match='not filled for "mm"'):
+        mhou.Prediction(h)
+
+
+def test_a_logarithmic_axis(tmp_path):
+    h = filled([hist.axis.Regular(2, 1, 100, transform=hist.axis.transform.log)], [1, 2])
+    prediction = mhou.Prediction({"LO": h}, **PHYSICS)
+    assert (prediction * [2, 3]).cumsum().values().tolist() == [2, 8]
+    assert (prediction / prediction).axes[0].edges == pytest.approx([1, 10, 100])
+    assert mhou.attach(h, prediction)[::2j].band().central == 3
+    mhou.write(prediction.band(), tmp_path / "b.root")

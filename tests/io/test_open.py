@@ -1,3 +1,4 @@
+import pickle
 import shutil
 
 import pytest
@@ -137,3 +138,57 @@ def test_unknown_names_paths_and_options(tmp_path):
         mhou.open(tmp_path, alphas=0.1)
     with pytest.raises(mhou.MhouError, match="for another format"):
         mhou.open(tmp_path, graph_edges="midpoints")
+
+
+def test_a_linked_folder_is_followed_and_a_loop_is_not(tmp_path):
+    for name in ("run", "elsewhere"):
+        (tmp_path / name).mkdir()
+    mcfm10(tmp_path / "run")
+    mcfm10(tmp_path / "elsewhere", "nlo")
+    mcfm10(tmp_path, "nnlo")
+    (tmp_path / "run/nlo").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "run/up").symlink_to(tmp_path)
+    assert mhou.open(tmp_path / "run")["pt"].orders == ("LO", "NLO")
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda path: path.write_text(""), "part of this run, but the file is empty"),
+        (lambda path: path.write_text(path.read_text().replace("\t", ",")), "separators"),
+        (lambda path: path.rename(path.with_stem(f"{path.stem}_v2")), 'goes on with "_v2"'),
+    ],
+)
+def test_an_order_never_vanishes_silently(tmp_path, damage, message):
+    mcfm10(tmp_path)
+    damage(mcfm10(tmp_path, "nlo"))
+    with pytest.raises(mhou.MhouError, match=message):
+        mhou.open(tmp_path)["pt"]
+
+
+def test_copies_and_unrelated_damaged_files_do_no_harm(tmp_path):
+    path = mcfm10(tmp_path)
+    shutil.copy(path, path.with_stem(f"{path.stem} (1)"))
+    (tmp_path / "x.log.gz").write_text("not gzipped")
+    (tmp_path / "notes.txt").touch()
+    assert pickle.loads(pickle.dumps(mhou.open(tmp_path)))["pt"].values().tolist() == [1, 2]
+
+
+def test_labels_are_checked_against_the_scales_in_the_files(tmp_path):
+    central, other = dynnlo(tmp_path / "a.top"), dynnlo(tmp_path / "b.top", muf=182)
+    assert list(mhou.open({"LO": central, ("LO", 1, 2): other})["y"].varied()) == [(1, 2)]
+    with pytest.raises(mhou.MhouError, match="b.top"):
+        mhou.open({"LO": central, ("LO", 2, 1): other})["y"]
+    dynnlo(tmp_path / "lo_1.top")
+    dynnlo(tmp_path / "nlo_1.top", 1, 182, 182)
+    with pytest.raises(mhou.MhouError, match="do not share a central scale"):
+        mhou.open(tmp_path, pattern="{order}_{mur}.top")["y"]
+
+
+def test_a_variation_needs_the_pdf_of_its_centre(tmp_path):
+    files = {
+        "LO": dynnlo(tmp_path / "a.top"),
+        ("LO", 1, 2): dynnlo(tmp_path / "b.top", muf=182, pdf="X"),
+    }
+    with pytest.raises(mhou.MhouError, match="no scale variation"):
+        mhou.open(files)["y"]

@@ -203,3 +203,17 @@ def test_bands_as_root_histograms(tmp_path):
         assert file["p_T/chbar_NLO/flags"].values().tolist() == [0, mhou.Flag.LATE_START]
         (about,) = json.loads(file["mhou_hep"])["bands"]
     assert (about["observable"], about["method"], about["settings"]["lam"]) == ("p/T", "chbar", 0.5)
+
+
+def test_names_that_could_mislead(tmp_path):
+    objects = {"pt": 10, "pt_hi": 11, "pt_lo": 9, "tt": 5, "tt_muRUp": 4, "tt_muRDown": 6}
+    objects |= {"tt_scaleUp": 3, "tt_scaleDown": 5.5, "w": 7, "w_MUR2_MUF2_PDF260000": 6}
+    objects |= {"ggH": 2, "ggH_QCDscale_ren_ggHUp": 1.5, "ggH_QCDscale_fac_ggHDown": 1.8}
+    run = mhou.open(write(tmp_path / "a.root", objects))
+    assert run["pt"].values() == 10
+    assert np.ravel(run["tt"].band("scale").interval()).tolist() == [3, 6]
+    assert list(run["w"].varied()) == [(2, 2)]
+    assert list(run["ggH"].varied()) == [(1, 0.5), (2, 1)]
+    objects = {f"h_pt{order}": 1 for order in ("LO", "NLO", "NNLO", "N3LO")} | {"h_NLO_only": 1}
+    run = mhou.open(write(tmp_path / "b.root", objects))
+    assert (len(run["h_pt"].orders), run.aside) == (4, [f"{tmp_path}/b.root:h_NLO_only"])

@@ -284,7 +284,7 @@ def test_edges_without_rows_take_no_memory(opened):
 
 def test_a_cut_archive(tmp_path):
     (tmp_path / "a.yoda.gz").write_bytes(gzip.compress(histo("/h").encode())[:-12])
-    with pytest.raises(mhou.MhouError, match="a.yoda.gz cannot be read"):
+    with pytest.raises(mhou.MhouError, match="a.yoda.gz: it cannot be read"):
         mhou.open(tmp_path / "a.yoda.gz")
 
 

@@ -37,7 +37,10 @@ def read(path: Path) -> Iterator[Record]:
     """The file's one histogram. Only its name tells a variation from a central result."""
     header = _HEADER.search(head(path))
     if header is None:
-        raise MhouError(f"{path}: the five header lines are not complete. The file is cut off.")
+        raise MhouError(
+            f"{path}: the five header lines are not complete. The file is cut off, or was saved "
+            "again with other separators. Use it as MCFM wrote it."
+        )
     title = re.sub(r"(?i): scale [ud-]{2}$", "", header[1].strip())
     stem = Path(path.name.removesuffix(".gz")).stem
     variation = _VARIATION.search(stem)
@@ -45,11 +48,12 @@ def read(path: Path) -> Iterator[Record]:
     ending = "_" + title.replace(" ", "_")
     named = stem.lower().endswith(ending.lower())
     columns = _COLUMNS.get(" ".join(header[7].lower().split()))
-    other_suffix = is_standard(stem) and not named and f"{ending}_".lower() in stem.lower()
-    if columns is None or other_suffix or (not named and _BY_PRODUCT.search(stem)):
-        raise NotAPrediction(
-            f"{path}: it is a by-product of MCFM (on the slicing cut, other PDFs or the scales of "
-            "resummation), not a prediction."
+    if not named:
+        _refuse_by_product(path, stem, ending)
+    if columns is None:
+        raise MhouError(
+            f"{path}: the columns must be xmin, xmax, cross and numerror, with blanks or tabs "
+            "between them. Use the file as MCFM wrote it."
         )
     base = stem[: -len(ending)] if named else stem
     contents = partial(_bins, path, columns)
@@ -69,6 +73,22 @@ def read(path: Path) -> Iterator[Record]:
         digits=8,
         **name_fields(base),
     )
+
+
+def _refuse_by_product(path: Path, stem: str, ending: str) -> None:
+    """Deal with a name that goes on after the title."""
+    before, title, after = stem.rpartition(ending)
+    extended = bool(title and after) and is_standard(stem)
+    if _BY_PRODUCT.search(stem) or (extended and path.with_stem(before + title).exists()):
+        raise NotAPrediction(
+            f"{path}: it is a copy, or a by-product of MCFM (on the slicing cut, other PDFs or "
+            "the scales of resummation), not a prediction."
+        )
+    if extended:
+        raise MhouError(
+            f'{path}: the name goes on with "{after}" after the title, as those of differences to '
+            "other PDFs do. If it is a central result, take that ending off."
+        )
 
 
 def _scale(code: str, path: Path) -> Point | str:

@@ -16,7 +16,7 @@ _WORD = re.compile(
     r"(?![a-z\d])(?![_.](?:ew|as_|sud|mix))"
 )
 # An order inside a word, as in "zlo" and "znlo012": a prefix, the order, and a suffix.
-_INSIDE = re.compile(r"(?i)(?<![a-z\d])([a-z\d]*?[a-mo-z\d])(n{0,2}lo)([a-z\d]*)")
+_INSIDE = re.compile(r"(?i)(?<![a-z\d])([a-z\d]*?[a-mo-z\d])(n{0,2}lo|n[3-5]lo)([a-z\d]*)")
 _ELECTROWEAK = re.compile(r"(?i)ewk?(?![a-z])")
 _OTHER_VARIATION = re.compile(r"(?i:up|down|dn|pdf_?\d*|replica_?\d+)(?:_[A-Z])?(?:/|$)")
 _CORRECTION = re.compile(r"(?i)(?<![a-z])(?:only|coeff|corr|correction|delta)(?![a-z])")
@@ -31,6 +31,9 @@ def interpret(keys: list[str], stem: str) -> Iterator[tuple[str, dict[str, Any]]
     varied = {rest for key, (rest, point) in found.items() if point and key not in others}
     families = _families([rest for key, (rest, _) in found.items() if key not in others])
     names = {rest: _without_order(rest, families) for rest, _ in found.values()}
+    for rest in names:  # Beside "hi", "lo" is no order.
+        if (high := re.sub(r"(?<![a-z])lo(?![a-z])", "hi", rest)) != rest and high in names:
+            names[rest] = [(rest, None)]
     has_orders = any(order for choices in names.values() for _, order in choices)
     fallback, file_order = _without_order(stem, {})[0]
     for key, (rest, point) in found.items():
@@ -58,7 +61,15 @@ def _is_centre(key: str, point: Any) -> bool:
 
 def _without_scale(key: str) -> tuple[str, Any]:
     label = find_scale(key)
-    return (key, None) if label is None else (label.rest.strip("/"), label.point)
+    if label is None:
+        return key, None
+    # Weight names carry the PDF set along; two sets at one point would be refused as rivals.
+    rest = (
+        label.rest
+        if label.point == CENTRAL
+        else re.sub(r"(?i)_?(?:LHA)?PDF=?\d{5,}$", "", label.rest)
+    )
+    return rest.strip("/"), label.point
 
 
 def _has_relative(name: str, centres: set[str]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -112,8 +113,10 @@ class Band(Displayed):
             return self.bounds
         distribution = self._distribution("level")
         level = DEFAULT_LEVEL if level is None else level
-        if np.ndim(level) or not 0 < level < 1:
-            raise MhouError(f"The level is {level}. Give one number between 0 and 1, such as 0.68.")
+        if not (isinstance(level, Real) and 0 < level < 1):
+            raise MhouError(
+                f"The level is {level!r}. Give one number between 0 and 1, such as 0.68."
+            )
         return distribution.limits(self.central, level)
 
     def intervals(

@@ -21,6 +21,7 @@ from .running import evolve
 
 _TOLERANCE = 0.02  # on the distance of the power from an integer, and on its uncertainty
 _RANGE = (0.04, 0.35)  # of couplings that a measurement may return
+_EXACT, _ORDINARY = 0.002, (0.07, 0.2)  # the same two limits, where noise cannot be seen
 _ONE_VALUE = 0.005  # couplings that agree this well in all bins come from a fixed scale
 _MOST_BINS = 4096  # more bins do not improve the power
 
@@ -32,6 +33,8 @@ class Response(NamedTuple):
     down: Array
     up: Array
     factors: tuple[float, float]
+    #: The three may be separate runs, whose Monte Carlo errors then do not cancel.
+    noisy: bool = False
 
     @classmethod
     def of(cls, central: Array, varied: Mapping[Point, Array]) -> Response | None:
@@ -135,7 +138,11 @@ def measure(response: Response) -> Measurement:
     scatter = 1.86 * np.median(np.abs(found - power)) / math.sqrt(found.size)
     if found.size > 2 and scatter > _TOLERANCE:
         raise MhouError("the muR dependence of LO is too noisy to give the power of alpha_s")
+    # With one or two bins nothing shows the noise, so only a close and ordinary result counts.
+    few = found.size <= 2
+    if few and response.noisy and abs(medians[loops] - power) > _EXACT:
+        raise MhouError("LO has too few bins and too large errors to give the power of alpha_s")
     alpha_s = _solve(response, power, loops)[1]
-    if math.isnan(alpha_s):
+    if math.isnan(alpha_s) or (few and not _ORDINARY[0] < alpha_s < _ORDINARY[1]):
         raise MhouError("the muR dependence of LO fits no plausible coupling")
     return Measurement(power, loops, alpha_s)

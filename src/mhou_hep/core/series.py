@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,26 +16,14 @@ from .coupling import Coupling
 from .display import Displayed, Summary, shown_bins
 from .errors import MhouError
 from .estimators import Estimator, as_estimator
+from .layers import ERROR_KINDS as ERROR_KINDS
+from .layers import Kind as Kind
+from .layers import Layer as Layer
 from .measurement import Response
 from .orders import as_order, order_name, order_rank
 from .points import CENTRAL, Point, as_point, find_point, format_points
 
-Kind = Literal["value", "error", "shift_error", "low", "high"]
-ERROR_KINDS = ("error", "shift_error")
 MOST_ORDERS = 10
-
-
-class Layer(NamedTuple):
-    """The key of one array of a series.
-
-    ``kind`` is a "value", its Monte Carlo "error", the "shift_error" of a varied value minus the
-    central one, or the "low" or "high" side of a stored envelope. A ``point`` that is a string
-    names a variation whose factors are not known.
-    """
-
-    kind: Kind
-    order: str
-    point: Point | str = CENTRAL
 
 
 class Series(Displayed):
@@ -116,6 +104,8 @@ class Series(Displayed):
             state["errors"] = finite(errors, "errors", cumulative.shape)
             if np.any(state["errors"] < 0):
                 raise MhouError("errors must not be negative: they are standard deviations.")
+        if not isinstance(scales, Mapping | None):
+            raise MhouError("scales must map (muR, muF) to the values there: {(2, 1): [...]}.")
         for key, by_order in (scales or {}).items():
             point = as_point(key)
             found = _by_order(by_order, names, shape, f"scales[{key}]")
@@ -256,7 +246,18 @@ class Series(Displayed):
         """How ``order`` varies with muR alone, if that is known."""
         if not self.variations or order not in self.orders:
             return None
-        return Response.of(np.asarray(self.values(order)), self.varied(order))
+        found = Response.of(np.asarray(self.values(order)), self.varied(order))
+        if found is None or self.errors is None:
+            return found
+        # Results from the same events have the same relative error, or state that of their shift.
+        up, error = (found.factors[1], 1.0), self.errors[self.index(order)].sum()
+        if Layer("shift_error", order, up) in self.variations:
+            return found
+        size, other = np.abs(found.central).sum(), self.variations.get(Layer("error", order, up))
+        alike = other is not None and np.isclose(
+            other.sum() * size, error * np.abs(found.up).sum(), rtol=0.01, atol=0
+        )
+        return found._replace(noisy=bool(error > 2e-5 * size and not alike))
 
     def measure_coupling(self, reference: Response | None = None) -> Coupling:
         """The coupling and Born power that the muR dependence of LO gives."""
@@ -362,7 +363,7 @@ def _by_order(
 
 
 def _envelope(sides: Any, orders: tuple[str, ...], shape: tuple[int, ...]) -> dict[Layer, Array]:
-    if len(sides) != 2:
+    if not np.iterable(sides) or len(sides) != 2:
         raise MhouError("envelope must be a pair (low, high), each with one entry per order.")
     low, high = (_by_order(side, orders, shape, "envelope") for side in sides)
     if low.keys() != high.keys() or any(np.any(low[order] > high[order]) for order in low):

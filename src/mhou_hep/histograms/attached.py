@@ -78,6 +78,9 @@ class AttachedHist(hist.Hist, family=hist):  # type: ignore[type-arg]
             vars(plain).pop(name, None)
         return plain
 
+    def _to_uhi_(self) -> Any:
+        return self.plain()._to_uhi_()
+
     def _carry(self, result: Any, operation: Any) -> Any:
         if not isinstance(result, bh.Histogram):
             return result
@@ -114,7 +117,7 @@ class AttachedHist(hist.Hist, family=hist):  # type: ignore[type-arg]
         return _attached(self.plain() / other, self._held / other, self._unknown)
 
     def _become(self, result: Any) -> Any:
-        if not isinstance(result, AttachedHist):
+        if not isinstance(result, AttachedHist) or result.storage_type is not self.storage_type:
             return result
         self.view(flow=True)[...] = result.view(flow=True)
         self._held, self._unknown = result._held, result._unknown

@@ -114,6 +114,8 @@ def with_flow(axis: Axis, underflow: bool, overflow: bool) -> Axis:
     if flow_of(axis) == (underflow, overflow):
         return axis
     description = describe(axis)
+    if "transform" in description:  # Such an axis always has both flow bins.
+        return axis_from_edges(axis.edges, underflow=underflow, overflow=overflow, **names_of(axis))
     changes = {"underflow": underflow, "overflow": overflow, "circular": False}
     return build(description | {key: changes[key] for key in changes.keys() & description.keys()})
 

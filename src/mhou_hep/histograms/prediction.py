@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -335,8 +336,8 @@ class Prediction(Series):
 
     def to_events(self, luminosity: float) -> Prediction:
         """The yield for an integrated ``luminosity`` in 1/fb."""
-        if np.ndim(luminosity) or not finite(luminosity, "luminosity") > 0:
-            raise MhouError(f"luminosity is {luminosity}. Give a positive number, in 1/fb.")
+        if not (isinstance(luminosity, Real) and 0 < luminosity < np.inf):
+            raise MhouError(f"luminosity is {luminosity!r}. Give a positive number, in 1/fb.")
         if self.unit == EVENTS or self.derived:
             what = self.derived or "yield"
             raise MhouError(f"This is a {what}, not a cross section. Scale it with * instead.")

@@ -39,6 +39,8 @@ class Groups:
     @classmethod
     def of_index(cls, axis: ax.Axis, index: Any) -> Groups:
         """Let hist itself interpret ``index``, on a probe that records where each cell goes."""
+        if np.ndim(index) and (isinstance(index, np.ndarray) or ax.edges_of(axis) is not None):
+            raise OutOfRange("Bins cannot be picked by an array. Use a slice, or index .values().")
         probe: Any = hist.Hist(copy.deepcopy(axis), storage=hist.storage.Weight())
         view = probe.view(flow=True)
         view["value"], view["variance"] = 1, np.arange(axis.extent)

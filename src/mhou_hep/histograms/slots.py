@@ -11,7 +11,7 @@ import numpy as np
 from mhou_hep.core.arrays import Array
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.labels import HIGH, LOW, parse_scale, scale_label
-from mhou_hep.core.orders import as_order
+from mhou_hep.core.orders import as_order, order_rank
 from mhou_hep.core.points import CENTRAL, Point, as_point, format_points
 from mhou_hep.core.series import ERROR_KINDS, Layer, Series
 
@@ -148,7 +148,28 @@ def unstack(
             if slot in slots and not np.allclose(slots[slot].values, bins.values, 1e-3, 0):
                 raise MhouError(f'Two labels, one of them "{labels[j]}", mean {slot}. Keep one.')
             slots.setdefault(slot, bins)
-    # A variation that was never filled would pass for a huge downward shift.
+    return _without_unfilled(slots), [
+        text for text, p in zip(labels, parsed, strict=True) if p is None or p.rest
+    ]
+
+
+def _without_unfilled(slots: dict[Slot, Bins]) -> dict[Slot, Bins]:
+    """Labels that were never filled would pass for a huge downward shift. Only LO can be empty."""
     filled = {slot.order for slot, bins in slots.items() if bins.values.any()}
-    kept = {s: b for s, b in slots.items() if b.values.any() or s.order not in filled}
-    return kept, [text for text, p in zip(labels, parsed, strict=True) if p is None or p.rest]
+    first = min(map(order_rank, filled), default=None)
+    kept = {
+        slot: bins
+        for slot, bins in slots.items()
+        if bins.values.any() or first is None or order_rank(slot.order) < first
+    }
+    for slot, bins in kept.items():
+        central = kept.get(Slot(slot.order), bins)
+        for i, axis in enumerate(bins.axes):
+            others = tuple(k for k in range(len(bins.axes)) if k != i)
+            lost = central.values.any(others) & ~bins.values.any(others)
+            if ax.edges_of(axis) is None and lost[: axis.size].any():
+                raise MhouError(
+                    f'{slot} was not filled for "{axis.bin(int(np.argmax(lost)))}", which has a '
+                    "central value. Fill it, or select the other categories first."
+                )
+    return kept

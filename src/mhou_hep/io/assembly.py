@@ -196,6 +196,12 @@ def _pdf_notes(chosen: dict[Slot, Record]) -> list[str]:
     if runs:
         doubt = "" if all(r.pdf for r in central.values()) else ", whose PDF sets can differ"
         notes.append(f"The orders come from different runs ({runs}){doubt}.")
+    for slot, record in chosen.items():
+        if record.pdf and (own := central[slot.order].pdf) and own != record.pdf:
+            raise MhouError(
+                f"{record.place} is {slot} with the PDF set {record.pdf}, but the central run has "
+                f"{own}, so it is no scale variation. Leave it out."
+            )
     if sets:
         notes.append(
             f"The orders use different PDF sets ({sets}), so their differences are not only "

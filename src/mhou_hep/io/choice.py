@@ -105,14 +105,19 @@ def _need_one_process(records: list[Record]) -> None:
 
 def _with_points(records: list[Record]) -> list[Record]:
     """Turn the scales that separate runs state into factors on those of the central run."""
-    stated = {(r.mu, r.fixed_scale): r for r in records if r.mu and r.scale in (None, CENTRAL)}
-    open_ones = [r for r in records if r.mu and r.scale is None]
-    if len(stated) < 2 or not open_ones:
+    stated = {(r.mu, r.fixed_scale): r for r in records if r.mu}
+    if len(stated) < 2:
         return records
-    named = [r.mu for r in records if r.mu and r.scale == CENTRAL]
-    centre = named[0] if named else _middle(mu for mu, _ in stated)
-    varied = {r.mu for r in records if r.mu and (r.difference or r.key) and r.scale is not None}
-    if centre is None or len({fixed for _, fixed in stated}) > 1 or varied - {centre}:
+    named = [(r.mu, r) for r in records if r.mu and isinstance(r.scale, tuple)]
+    for mu, record in named:
+        if mu != named[0][0] and not np.allclose(mu, named[0][0], rtol=0.025):
+            raise MhouError(
+                f"{record.place} and {named[0][1].place} do not share a central scale: from what "
+                f"the files state, (muR, muF) would be {format_points([mu, named[0][0]])}. "
+                "Leave one run out, or mend the mapping or the pattern."
+            )
+    centre = named[0][0] if named else _middle(mu for mu, _ in stated)
+    if centre is None or len({fixed for _, fixed in stated}) > 1:
         first, second, *_ = stated.values()
         raise MhouError(
             f"{first.place} and {second.place} are runs at different scales, and no run is clearly "

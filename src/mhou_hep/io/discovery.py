@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 from mhou_hep import registry
 from mhou_hep.core.errors import MhouError, warn
 from mhou_hep.core.orders import as_order
-from mhou_hep.core.points import as_point
+from mhou_hep.core.points import CENTRAL, Point, as_point
 from mhou_hep.histograms.prediction import Prediction
 from mhou_hep.histograms.saved import SavedFile
 from mhou_hep.histograms.slots import Slot
@@ -23,6 +24,8 @@ from .record import NotAPrediction, Reader, Record
 from .text import in_view, read_text
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+#: The order that the user gave to files and, if any, the scale point.
+Label: TypeAlias = tuple[str, Point | str | None]
 #: The most files that one call looks at.
 MOST_FILES = 1_000_000
 
@@ -64,17 +67,20 @@ def _expand(path: Path) -> Iterator[File]:
 
 
 def _walk(top: Path) -> Iterator[File]:
-    """The files below a folder. Hidden ones and links to other folders are left out."""
-    folders = [top]
+    """The files below a folder. Hidden ones, and links back to a folder above, are left out."""
+    folders, seen = [top], set(top.resolve().parents)
     while folders:
         folder = folders.pop()
+        if (real := folder.resolve()) in seen:
+            continue
+        seen.add(real)
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError as error:
             raise MhouError(f"{folder} cannot be listed ({error.strerror}).") from None
         entries = [entry for entry in entries if not entry.name.startswith(".")]
         yield from (File(folder / e.name, named=False) for e in entries if e.is_file())
-        folders += [folder / e.name for e in reversed(entries) if e.is_dir(follow_symlinks=False)]
+        folders += [folder / e.name for e in reversed(entries) if e.is_dir()]
 
 
 @dataclass
@@ -107,33 +113,37 @@ class Discovery:
     def _formats(self) -> str:
         return ", ".join(sorted(self._readers))
 
-    def add(self, paths: Paths, slot: Slot | None = None) -> None:
+    def add(self, paths: Paths, slot: Label | None = None) -> None:
         """Read ``paths``. ``slot`` is the order and scale point that the user gave them."""
         files = find_files(paths)
         before = len(self.records), len(self.saved)
+        blank: list[Path] = []
         for file in self.progress(files):
             try:
-                with in_view(file.path) as start:
-                    self._add(file, start, slot)
+                with contextlib.ExitStack() as stack:
+                    self._add(file, _look(file, stack, blank), slot)
             except NotAPrediction as error:
                 if file.named and len(files) == 1:
                     raise
-                self.skipped[file.path] = str(error).removeprefix(f"{file.path}: ")
+                self.skipped[file.path] = str(error).removeprefix(str(file.path)).lstrip(": ")
                 if file.named and file.path.suffix in {r.source.suffix for r in self.records}:
                     warn(f"Passed over {error}")
+        _need_no_lost_run(blank, self.records[before[0] :], self.skipped)
         if before == (len(self.records), len(self.saved)):
             reasons = [f"{f.path}: {self.skipped[f.path]}" for f in files if f.path in self.skipped]
             shown = list({reason.partition(": ")[2]: reason for reason in reasons}.values())[:4]
             name = paths if isinstance(paths, str | os.PathLike) else "the given files"
-            what = f"no {slot}" if slot else "no predictions"
+            what = f"no {slot[0]} results" if slot else "no predictions"
             raise MhouError("\n  ".join([f"There are {what} in {name}.", *shown]))
 
     def add_labelled(self, mapping: Mapping[Any, Paths]) -> None:
         """Read files to which the user has given orders and scale points."""
-        singles = True
-        for key, paths in mapping.items():
+        singles, slots = True, [Slot.of(key) for key in mapping]
+        for (order, point), paths in zip(slots, mapping.values(), strict=True):
+            # An order's only key can stand for runs at several scales.
+            alone = point == CENTRAL and sum(slot.order == order for slot in slots) == 1
             before = len(self.records)
-            self.add(paths, Slot.of(key))
+            self.add(paths, (order, None if alone else point))
             new = [record for record in self.records[before:] if not record.aside]
             singles &= len({r.name for r in new}) == 1 and all(r.key for r in new)
         if not self.records:
@@ -147,7 +157,7 @@ class Discovery:
         if self._unused:
             raise MhouError(f"The option {', '.join(sorted(self._unused))} is for another format.")
 
-    def _add(self, file: File, start: str, slot: Slot | None) -> None:
+    def _add(self, file: File, start: str, slot: Label | None) -> None:
         path, pattern = file.path, self.pattern
         if saved := SavedFile.find(path, start, read_text):
             if saved.content != "predictions" or slot or (pattern and not file.named):
@@ -167,8 +177,7 @@ class Discovery:
         if pattern:
             kept = (pattern.apply(record, path) for record in found)
         if slot:
-            scale = None if slot.key == slot.order else slot.point
-            kept = (r and labelled(r, order=slot.order, scale=scale) for r in kept)
+            kept = (r and labelled(r, order=slot[0], scale=slot[1]) for r in kept)
         records = [record for record in kept if record]
         if not records:
             example = f', such as "{found[0].key}",' if found and found[0].key else ""
@@ -194,8 +203,6 @@ class Discovery:
             ) from error
 
     def _reader(self, path: Path, start: str) -> Reader:
-        if not start.strip():
-            raise NotAPrediction(f"{path}: the file is empty.")
         readers = [self._readers[self.format]] if self.format else self._readers.values()
         claims = [r for r in readers if not r.fallback and _recognises(r, path)]
         claims = claims or [r for r in readers if r.fallback and _recognises(r, path)]
@@ -210,6 +217,32 @@ class Discovery:
             raise NotAPrediction(f"{path}: it is binary or UTF-16 text. Save text as UTF-8.")
         formats = self.format or self._formats
         raise NotAPrediction(f"{path}: its content has none of the formats ({formats}).")
+
+
+def _look(file: File, stack: contextlib.ExitStack, blank: list[Path]) -> str:
+    """The head of a file. One that is empty or cannot be read is added to ``blank``."""
+    try:
+        if (start := stack.enter_context(in_view(file.path))).strip():
+            return start
+        reason = f"{file.path}: the file is empty."
+    except MhouError as error:
+        reason = str(error)
+    blank.append(file.path)
+    raise NotAPrediction(reason)
+
+
+def _need_no_lost_run(blank: list[Path], records: list[Record], reasons: dict[Path, str]) -> None:
+    """Refuse a blank file that is named like those of the run: a killed job leaves these."""
+    names = list({record.source.name for record in records})[:2000] if blank else []
+    for path in blank:
+        for name in (name for name in names if name.endswith(path.suffix)):
+            ends = ([name, path.name], [name[::-1], path.name[::-1]])
+            common = sum(len(os.path.commonprefix(pair)) for pair in ends)  # noqa: RUF071
+            if path.suffix and common - len(path.suffix) >= len(path.stem) / 2:
+                raise MhouError(
+                    f"{path} looks like a part of this run, but {reasons[path]} "
+                    "Restore it, or remove it to go on without."
+                )
 
 
 def _within(records: list[Record], part: str, *, relabel: bool) -> list[Record]:

@@ -92,7 +92,11 @@ def labelled(
             )
     elif record.scale not in (None, CENTRAL, scale):
         return None  # Variations about another centre are not points of this one.
-    return replace(record, order=order or record.order, scale=scale, name=name or record.name)
+    mu = record.mu
+    if mu and isinstance(scale, tuple) and record.scale in (None, CENTRAL):
+        mu = mu[0] / scale[0], mu[1] / scale[1]
+    order, name = order or record.order, name or record.name
+    return replace(record, order=order, scale=scale, name=name, mu=mu)
 
 
 def _first_sensible(regex: re.Pattern[str], text: str) -> dict[str, Any] | None:

@@ -47,7 +47,8 @@ class Record:
     piece: str | None = None
     #: The file does not say whether the contents are divided by the bin width; ``density=`` does.
     maybe_density: bool = False
-    #: The run's own (muR, muF), in GeV if ``fixed_scale`` and as multipliers otherwise.
+    #: The (muR, muF) that ``scale`` multiplies or, without ``scale``, the run's own. They are in
+    #: GeV if ``fixed_scale``, and multipliers of a dynamic scale otherwise.
     mu: Point | None = None
     fixed_scale: bool = False
     #: The coupling at the run's muR.

@@ -33,6 +33,10 @@ class Run(Displayed, Mapping[str, Prediction]):
     ) -> None:
         #: The files that were passed over, each with the reason.
         self.skipped: dict[Path, str] = found.skipped
+        #: Histograms that were taken for no prediction, as ``file:object``.
+        self.aside = [f"{r.source}:{r.key}" for r in found.records if r.aside]
+        if len(self.aside) == len(found.records):
+            self.aside = []
         self._records, self._finish = assembly.records, finish
         self._loaders: dict[str, Callable[[], Prediction]] = {
             name: partial(assembly.prediction, name) for name in assembly.records
@@ -60,6 +64,10 @@ class Run(Displayed, Mapping[str, Prediction]):
     def __iter__(self) -> Iterator[str]:
         return iter(self._loaders)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A run is pickled as a plain dictionary of its predictions."""
+        return dict, (dict(self),)
+
     def __len__(self) -> int:
         return len(self._loaders)
 
@@ -85,6 +93,8 @@ class Run(Displayed, Mapping[str, Prediction]):
         remarks = [f"... and {len(self) - len(rows)} more"] if len(rows) < len(self) else []
         title = f"{_count(len(self), 'observable')} in {_count(len(self.sources), 'file')}"
         title += f" ({len(self.skipped)} more passed over)" if self.skipped else ""
+        if self.aside:
+            remarks.append(f"{_count(len(self.aside), 'other histogram')} left aside")
         return Summary(title, (), ["observable", "orders"], rows, remarks)
 
     def _orders(self, name: str) -> str:

@@ -38,7 +38,7 @@ def _opened(path: Path) -> Iterator[IO[str]]:
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise MhouError(
-            f"{path} cannot be read ({reason}). Copy it again, or leave it out."
+            f"{path}: it cannot be read ({reason}). Copy it again, or leave it out."
         ) from None
 
 

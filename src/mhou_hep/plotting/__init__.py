@@ -4,6 +4,7 @@ from .bands import plot, plot_bands, plot_map, plot_orders
 from .compare import plot_comparison
 from .coverage import plot_best_lam, plot_coverage, plot_scale_confidence
 from .intervals import plot_intervals, plot_posterior
+from .report import write_report
 
 __all__ = [
     "plot",
@@ -16,4 +17,5 @@ __all__ = [
     "plot_orders",
     "plot_posterior",
     "plot_scale_confidence",
+    "write_report",
 ]

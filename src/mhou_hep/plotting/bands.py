@@ -173,7 +173,14 @@ def plot_bands(
     ordered = [*handles, *marks]
     ordered = [handle for column in range(3) for handle in ordered[column::3]]
     panel.ax.legend(
-        handles=ordered, loc="upper center", ncols=3, columnspacing=1.2, labelspacing=0.2
+        frameon=True,
+        edgecolor="none",
+        framealpha=0.85,
+        handles=ordered,
+        loc="upper center",
+        ncols=3,
+        columnspacing=1.2,
+        labelspacing=0.2,
     )
     return panel.ax
 

@@ -19,3 +19,5 @@ def command(paths: tuple[str, ...], skipped: bool, **how: Any) -> None:
     click.echo(run.summary(most=None).text())
     for path, reason in run.skipped.items() if skipped else ():
         click.echo(f"{path}: {reason}")
+    for place in run.aside if skipped else ():
+        click.echo(f"{place}: its name tells neither an order nor a scale variation.")

@@ -14,6 +14,7 @@ from mhou_hep.core.arrays import Array
 from mhou_hep.core.band import Band
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.flags import Flag, Flags
+from mhou_hep.core.layers import Layer
 from mhou_hep.core.points import (
     CENTRAL,
     SAME_FACTOR,
@@ -69,11 +70,13 @@ class ScaleVariation(Estimator):
             object.__setattr__(self, "points", tuple(map(as_point, self.points)))
 
     def __call__(self, series: Series) -> Band:
-        central, remarks = series.cumulative[-1], []
+        central, order, remarks = series.cumulative[-1], series.orders[-1], []
         used: dict[str, Any]
         if self._takes_envelope(series):
-            layers = series.unlabelled()
-            arrays, caption, used = list(layers.values()), "scale envelope", {"points": "stored"}
+            layers = list(series.unlabelled())
+            caption, used = "scale envelope", {"points": "stored"}
+            if any(layer.kind == "value" for layer in layers):
+                layers += [Layer("value", order, point) for point in series.varied()]
             if series.envelope_summed and any(layer.kind == "low" for layer in layers):
                 remarks.append(
                     "The stored envelope was summed over bins or parts, so the scale band is "
@@ -81,7 +84,9 @@ class ScaleVariation(Estimator):
                 )
         else:
             caption, points = self.choose(series)
-            arrays, used = [series.varied()[point] for point in points], {"points": points}
+            layers, used = [Layer("value", order, point) for point in points], {"points": points}
+        arrays = [series.variations[layer] for layer in layers]
+        _need_absolute(series, arrays)
         if self.recipe != "symmetric":
             arrays.append(central)
         low, high = (functools.reduce(extreme, arrays) for extreme in (np.minimum, np.maximum))
@@ -94,14 +99,14 @@ class ScaleVariation(Estimator):
             used=used,
             caption=caption if self.recipe == "envelope" else f"{caption} ({self.recipe})",
             remarks=tuple(remarks),
-            find_flags=functools.partial(_flags, series, low, high),
+            find_flags=functools.partial(_flags, series, layers, low, high),
         )
 
     def _takes_envelope(self, series: Series) -> bool:
         if not series.unlabelled() or self != ScaleVariation():
             return False
-        present = list(series.varied())
-        return _usual_set(present, _factor(present)) is None
+        present, named = list(series.varied()), any(k.kind == "value" for k in series.unlabelled())
+        return named or _usual_set(present, _factor(present)) is None
 
     def choose(self, series: Series) -> tuple[str, list[Point]]:
         """The name of the set, and the varied points of the highest order that belong to it."""
@@ -180,7 +185,28 @@ def _no_points(series: Series) -> str:
     return f"{order} has no scale variations: the only point present is (1, 1). {way_out}"
 
 
-def _flags(series: Series, low: Array, high: Array) -> Flags:
+def _need_absolute(series: Series, arrays: list[Array]) -> None:
+    """Refuse variations that all lie far below the centre: no change of scale does that."""
+    sample = slice(None, None, 1 + series.cumulative[-1].size // 4096)
+    centre, *sizes = (np.abs(a.flat[sample]).sum() for a in (series.cumulative[-1], *arrays))
+    if len(sizes) > 1 and not series.derived and max(sizes) < 0.5 * centre:
+        raise MhouError(
+            f"All variations of {series.orders[-1]} are below half of the central values, so they "
+            "seem to be differences, errors or ratios. Give the varied values themselves; MCFM's "
+            "differences are known by the ending _scalevar_NN."
+        )
+
+
+def _flags(series: Series, layers: list[Layer], low: Array, high: Array) -> Flags:
+    central = series.cumulative[-1]
     flags = series_flags(series, *split_terms(flat(series.cumulative))).reshape(series.shape)
     flags &= ~np.uint16(Flag.UNCALIBRATED)
-    return flags | Flag.ZERO_WIDTH.where((low == high) & (series.cumulative[-1] != 0))
+    reach = np.maximum(high - central, central - low)
+    for layer in (layer for layer in layers if layer.kind == "value"):
+        noise = series.variations.get(layer._replace(kind="shift_error"))
+        error = series.variations.get(layer._replace(kind="error"))
+        if noise is None and error is not None and series.errors is not None:
+            noise = np.abs(error - series.errors[-1])  # the least that any correlation allows
+        missed = (series.variations[layer] == 0) & (central != 0)
+        flags |= Flag.MC_NOISE.where(missed if noise is None else missed | (noise > reach / 2))
+    return flags | Flag.ZERO_WIDTH.where((low == high) & (central != 0))
