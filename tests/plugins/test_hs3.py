@@ -106,6 +106,22 @@ def test_method_without_a_formula_is_refused_by_name(method, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("options", [{"lam": "learn"}, {"remainder": "sum"}, {"mc_errors": True}])
+def test_chbar_beyond_its_closed_form_is_refused(options):
+    series = mhou.Series([50, 80, 90], errors=[1, 2, 3], alpha_s=0.118, born_power=1)
+    with pytest.raises(mhou.MhouError, match="CH-bar.*no quantiles that a formula"):
+        hs3.document(Poisson(100, background=series.band("chbar", **options), signal=5))
+
+
+def test_negative_bin_is_not_kept_positive():
+    band = mhou.Series([[50, -5], [80, -9]], alpha_s=0.118, born_power=1).band()
+    like = Poisson([180, 90], background=[band, np.full(2, 100)], correlation="full")
+    document = hs3.document(like)
+    for point in points(like):
+        found = [yields(document, point)[f"yield_channel_bin{i}"] for i in range(2)]
+        np.testing.assert_allclose(found, like.expected(**point), rtol=1e-9)
+
+
 def test_rate_and_lone_band_are_refused():
     class Quadratic:
         names, components = ("c",), ([1.0],)

@@ -4,12 +4,12 @@ import json
 import hist
 import numpy as np
 import pytest
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 from scipy.stats import poisson
 
 import mhou_hep as mhou
 from mhou_hep.inference import ONE_SIGMA, Poisson, Sample, nuisances
-from mhou_hep_plugins.pyhf import add_band
+from mhou_hep_plugins.pyhf import add_band, global_optimizer
 from plugins.likelihoods import (
     CASES,
     CENTRAL,
@@ -51,12 +51,16 @@ def significance(spec):
     return -ndtri(pyhf.infer.hypotest(0, spec.data(model), model, test_stat="q0"))
 
 
+@pytest.fixture(autouse=True)
+def _default_backend():
+    yield
+    pyhf.set_backend("numpy", "scipy")
+
+
 @pytest.fixture
 def minuit():
     pytest.importorskip("iminuit")
     pyhf.set_backend("numpy", pyhf.optimize.minuit_optimizer(tolerance=1e-3))
-    yield
-    pyhf.set_backend("numpy", "scipy")
 
 
 # From one-dimensional minimisations and integrals of the closed-form quantiles of
@@ -120,6 +124,51 @@ def test_fit_and_cls_agree_with_the_native_likelihood(minuit):
     best = pyhf.infer.mle.fit(data, model)
     np.testing.assert_allclose(best, vector(model, like.fit().values), atol=5e-3)
     assert pyhf.infer.hypotest(2.5, data, model) == pytest.approx(like.cls(2.5), abs=1e-3)
+
+
+def narrow(bins=1):
+    """A band of 2 events in 10000, whose tail alone can explain a large excess."""
+    return mhou.Series(np.outer([9990, 10000], [1] * bins), alpha_s=0.006, born_power=1).band()
+
+
+@pytest.mark.parametrize("name", ["scipy", "minuit"])
+@pytest.mark.parametrize("observed", [10600, 10800])
+def test_second_minimum_is_reported_and_found(name, observed):
+    pytest.importorskip("iminuit")
+    exact = add_band(workspace(10000, 1000, observed), narrow(), sample="background")
+    z = np.linspace(0, 5, 200001)
+    yields = narrow().ppf(ndtr(z)[:, None])[:, 0]
+    brute = np.min(
+        z * z + 2 * (poisson.logpmf(observed, observed) - poisson.logpmf(observed, yields))
+    )
+    with pytest.warns(mhou.MhouWarning, match="second minimum"):
+        assert significance(exact) > np.sqrt(brute) + 1
+    pyhf.set_backend("numpy", global_optimizer(name))
+    assert significance(exact) == pytest.approx(np.sqrt(brute), abs=2e-3)
+
+
+@pytest.mark.parametrize("correlation", ["none", "smooth"])
+def test_global_optimizer_with_several_nuisances(correlation):
+    observed, signal = [10700, 10020, 10800, 9950], [700, 10, 800, 10]
+    like = Poisson(observed, background=narrow(4), signal=signal, correlation=correlation)
+    spec = workspace([10000] * 4, signal, observed)
+    exact = add_band(spec, narrow(4), sample="background", correlation=correlation)
+    pyhf.set_backend("numpy", global_optimizer())
+    assert significance(exact) == pytest.approx(like.significance(), abs=5e-3)
+
+
+def test_global_optimizer_gives_pyhfs_own_results():
+    pytest.importorskip("iminuit")
+    exact = add_band(workspace(10000, 1000, 11500), plateau_band(3), sample="background")
+    pyhf.set_backend("numpy", global_optimizer("minuit", tolerance=1e-4))
+    model = exact.model()
+    pars, cost = pyhf.infer.mle.fit(
+        exact.data(model), model, return_uncertainties=True, return_fitted_val=True
+    )
+    np.testing.assert_allclose(pars[:, 0], [1.5, 0], atol=2e-3)
+    assert cost == pytest.approx(-2 * model.logpdf(pars[:, 0], exact.data(model)).item())
+    with pytest.raises(mhou.MhouError, match='no "newton"'):
+        global_optimizer("newton")
 
 
 def test_far_tail_leaves_a_finite_likelihood():

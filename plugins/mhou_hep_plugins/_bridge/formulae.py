@@ -65,8 +65,8 @@ class Theory:
             if type(law).__name__ != "Plateau":
                 raise MhouError(
                     f'The {theory.band.label} band (method "{theory.band.method}") of "{label}" '
-                    "has no quantiles that a formula can give exactly. Those of CH and CH-bar at "
-                    f"a fixed lambda, and of Gaussian and scale bands, can be written. {way_out}"
+                    "has no quantiles that a formula can give exactly. Those of CH, of CH-bar as "
+                    f"published, and of Gaussian and scale bands can be written. {way_out}"
                 )
             self.widths = np.ravel(law.width)
             self.counts = np.broadcast_to(law.count, theory.central.shape).ravel()

@@ -13,6 +13,7 @@ import numpy as np
 from mhou_hep import MhouError
 from mhou_hep.inference import Nuisances
 
+from .._bridge.formulae import REACH
 from .._bridge.portable import Array
 
 TYPE = "mhou"
@@ -71,8 +72,10 @@ class _Builder:
             if addition.sample not in config.samples or bins != addition.nominal.size:
                 raise addition.patched()
         self.additions = additions
+        # The usual bound of 5 would cut off minima in the tails. Shared parameters must keep it.
+        usual, shared = pyhf.modifiers.histosys.required_parset(None, None), dict(config.modifiers)
         self.required_parsets = {
-            name: [pyhf.modifiers.histosys.required_parset(None, None)]
+            name: [usual if name in shared else {**usual, "bounds": ((-REACH, REACH),)}]
             for addition in additions
             for name in addition.theory.names
         }

@@ -19,6 +19,7 @@ from mhou_hep.inference import Nuisances, nuisances
 from .._bridge.files import sources, write_json
 from .._bridge.portable import Reported, TailLoss, linear, loss_summary, templates
 from ._modifier import TYPE, Addition, modifier
+from ._search import warn_of_second_minimum
 
 #: How far, relatively, a sample may lie from the central values of its band.
 _ROUNDING = 1e-3
@@ -84,8 +85,13 @@ class BandWorkspace(Reported):
         return model
 
     def data(self, model: Any, include_auxdata: bool = True) -> list[float]:
-        """The observations for ``model``, as ``pyhf.Workspace.data`` gives them."""
-        return list(self._plain.data(model, include_auxdata=include_auxdata))
+        """The observations for ``model``, as ``pyhf.Workspace.data`` gives them.
+
+        It warns if they give the profile a second minimum. See `global_optimizer`.
+        """
+        data = list(self._plain.data(model))
+        warn_of_second_minimum(model, data)
+        return data if include_auxdata else data[: model.config.nmaindata]
 
     def portable(self) -> Portable:
         """The bands as ``histosys`` at their 68.27% intervals, with the loss in the tails."""
