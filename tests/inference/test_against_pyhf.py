@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from fit_models import spectrum
 
 import mhou_hep as mhou
+from fit_models import spectrum
 from mhou_hep.inference import Poisson, Sample
 
 pyhf = pytest.importorskip("pyhf")

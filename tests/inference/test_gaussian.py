@@ -1,9 +1,9 @@
 import hist
 import numpy as np
 import pytest
-from fit_models import spectrum
 
 import mhou_hep as mhou
+from fit_models import spectrum
 from mhou_hep.inference import Gaussian, Measurement, nuisances
 
 X, CENTRAL, _, SERIES = spectrum(6)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from fit_models import heavy_band, heavy_yield, quantile, spectrum
 from scipy import sparse, stats
 
 import mhou_hep as mhou
+from fit_models import heavy_band, heavy_yield, quantile, spectrum
 from mhou_hep.inference import ONE_SIGMA, nuisances
 
 MODELS = ("full", "none", "smooth", "migration")

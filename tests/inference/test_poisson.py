@@ -1,12 +1,14 @@
 """Fits against closed forms, brute force and toys."""
 
+import pickle
+
 import hist
 import numpy as np
 import pytest
-from fit_models import deviance, heavy_band, heavy_yield, spectrum
 from scipy import optimize, special, stats
 
 import mhou_hep as mhou
+from fit_models import deviance, heavy_band, heavy_yield, spectrum
 from mhou_hep.inference import Poisson, Sample, nuisances
 
 X, BACKGROUND, SIGNAL, SERIES = spectrum()
@@ -208,6 +210,11 @@ def test_toys_show_the_coverage_of_the_intervals(correlation, prior):
         assert toys[i].fit().values["mu"] == pytest.approx(toys.values["mu"][i], abs=1e-4)
 
 
+def test_a_likelihood_can_be_sent_to_another_process():
+    like = realistic("smooth")
+    assert pickle.loads(pickle.dumps(like)).fit().values == like.fit().values
+
+
 def test_asimov_data_are_fitted_perfectly():
     fit = realistic("smooth").asimov(mu=2, lumi=0.5).fit()
     assert (fit.values["mu"], fit.values["lumi"], fit.chi2) == pytest.approx((2, 0.5, 0), abs=1e-4)
@@ -231,7 +238,8 @@ def test_impacts_and_breakdown_of_a_counting_experiment():
     assert parts.experiment == pytest.approx(np.hypot(0.3, parts.data), abs=1e-3)
     assert parts.total == pytest.approx(np.hypot(parts.theory, parts.experiment))
     assert parts.theory == pytest.approx((0.4, 0.4), abs=0.03)
-    assert "theory" in repr(parts) and "jes" in repr(like.impacts())  # noqa: PT018
+    assert "of which data" in repr(parts)
+    assert "jes" in repr(like.impacts())
 
 
 @pytest.mark.parametrize("correlation", ["full", "none"])

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from fit_models import spectrum
 
 import mhou_hep as mhou
+from fit_models import spectrum
 from mhou_hep.inference import ONE_SIGMA, Poisson, Sample
 from mhou_hep.plotting import fits
 

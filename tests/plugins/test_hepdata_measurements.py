@@ -28,7 +28,8 @@ dependent_variables:
 
 def matrix(name, values, first=(1, 1, 2, 2), second=(1, 2, 1, 2)):
     def variable(name, values):
-        return f"- header: {{name: {name}}}\n  values: [{', '.join(f'{{value: {v}}}' for v in values)}]\n"
+        rows = ", ".join(f"{{value: {v}}}" for v in values)
+        return f"- header: {{name: {name}}}\n  values: [{rows}]\n"
 
     independent = variable("bin", first) + variable("bin", second)
     return f"independent_variables:\n{independent}dependent_variables:\n{variable(name, values)}"

@@ -104,8 +104,9 @@ def _documents(path: Path) -> list[Any]:
     except yaml.YAMLError as error:
         raise MhouError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     except (TypeError, KeyError):
+        line = getattr(event.start_mark, "line", 0) + 1
         raise MhouError(
-            f"{path}, near line {getattr(event.start_mark, 'line', 0) + 1}: a key is repeated, merged or no text, "
+            f"{path}, near line {line}: a key is repeated, merged or no text, "
             "or an alias is undefined. Mend that entry."
         ) from None
     return stack[0]

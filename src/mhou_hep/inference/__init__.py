@@ -3,6 +3,7 @@
 from .gaussian import Gaussian
 from .likelihood import Likelihood
 from .measurements import Measurement, MeasurementReader, read_measurement
+from .morphing import Morphing
 from .nuisance import Nuisances, Total, nuisances
 from .poisson import Poisson
 from .response import ONE_SIGMA
@@ -23,6 +24,7 @@ __all__ = [
     "MarginalScan",
     "Measurement",
     "MeasurementReader",
+    "Morphing",
     "Nuisances",
     "Poisson",
     "Rate",

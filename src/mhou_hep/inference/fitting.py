@@ -22,7 +22,7 @@ from .model import Model
 from .newton import Problem, Solution
 from .noise import Noise
 from .results import Fit
-from .search import minimise, retry
+from .search import minimise, poor, retry
 
 _UNSETTLED = "the search for the minimum did not converge"
 
@@ -183,7 +183,8 @@ class Fitting:
         if free.size and (modes > 1 or any(block.heavy for block in model.blocks)):
             # Several heavy tails can each absorb another tension, at distant free values.
             widths = self.widths(found.x[0], moving)[free]
-            offsets = np.array([-8, -3, 3, 8])
+            distances = [3, 6, 12, 25] if poor(problem, found)[0] or model.size < 30 else [4]
+            offsets = np.outer([-1, 1], distances).ravel()
             rows, which = np.arange(free.size * offsets.size), free.repeat(offsets.size)
             starts, held = found.x.repeat(rows.size, axis=0), moving.repeat(rows.size, axis=0)
             starts[rows, which] += np.outer(widths, offsets).ravel()

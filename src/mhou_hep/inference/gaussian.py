@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -86,26 +87,16 @@ class Gaussian(Likelihood):
             data = data if unit is None else replace(data, unit=as_unit(unit))
             self.covariance = _given(covariance, data)
 
-        def to_unit(contents: Contents, what: str) -> float:
-            if contents.unit is None and not (contents.derived or contents.axes):
-                return 1.0
-            if contents.unit is None and is_cross_section(data.unit):
-                raise MhouError(
-                    f"{what} has no unit, and the data are in {data.unit}. Open or build the "
-                    "prediction with unit= (--unit), or give a plain array in the data's unit."
-                )
-            if data.unit is None and is_cross_section(contents.unit):
-                raise MhouError(f"{what} is in {contents.unit}. State the unit of the data: unit=.")
-            try:
-                return 1.0 if data.unit is None else conversion(contents.unit, data.unit)
-            except MhouError as error:
-                raise MhouError(f"{what} does not fit data in {data.unit}. {error}") from None
-
         samples = listed(_bare(prediction, mc_errors), "prediction")
         samples += with_strength(listed(_bare(signal, mc_errors), "signal"))
         samples = [(label, _merged(sample, data, label)) for label, sample in samples]
         channel = Channel(
-            "", data, samples, to_unit, np.ones(data.values.size, dtype=bool), sources
+            "",
+            data,
+            samples,
+            partial(_to_unit, data),
+            np.ones(data.values.size, dtype=bool),
+            sources,
         )
         noise = Errors(self.covariance)
         model = build([channel], correlation, independent=noise.independent)
@@ -114,6 +105,23 @@ class Gaussian(Likelihood):
                 "A sample drops bins, and Gaussian uses all. Leave them out of the data."
             )
         super().__init__([channel], model, noise, bounds)
+
+
+def _to_unit(data: Contents, contents: Contents, what: str) -> float:
+    """The factor that brings a sample to the unit of the data."""
+    if contents.unit is None and not (contents.derived or contents.axes):
+        return 1.0
+    if contents.unit is None and is_cross_section(data.unit):
+        raise MhouError(
+            f"{what} has no unit, and the data are in {data.unit}. Open or build the "
+            "prediction with unit= (--unit), or give a plain array in the data's unit."
+        )
+    if data.unit is None and is_cross_section(contents.unit):
+        raise MhouError(f"{what} is in {contents.unit}. State the unit of the data: unit=.")
+    try:
+        return 1.0 if data.unit is None else conversion(contents.unit, data.unit)
+    except MhouError as error:
+        raise MhouError(f"{what} does not fit data in {data.unit}. {error}") from None
 
 
 def _errors(measurement: Measurement, split: bool) -> tuple[Array, dict[str, Array]]:

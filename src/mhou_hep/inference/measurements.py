@@ -96,7 +96,7 @@ class Measurement(Displayed):
         """The mean size of a source's two shifts, with the sign of ``up - down``."""
         down, up = self.errors[label]
         size: Array = (np.abs(up) + np.abs(down)) / 2
-        return np.copysign(size, np.where(up == down, up, up - down))
+        return np.asarray(np.copysign(size, np.where(up == down, up, up - down)))
 
     def covariance(self, sources: Labels | None = None) -> Array:
         """The covariance of the published values from some sources, or all, each made symmetric."""

@@ -156,7 +156,7 @@ class Errors(Noise):
     def draw(self, expected: Array, rng: np.random.Generator) -> Array:
         unit = rng.standard_normal(expected.shape)
         scatter: Array = unit * self.sigma if self.independent else unit @ self.colour
-        return expected + scatter
+        return np.asarray(expected + scatter)
 
     def perfect(self, observed: Array) -> float:
         return float(-self.log_root - observed.size * np.log(2 * np.pi) / 2)

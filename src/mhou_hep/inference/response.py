@@ -26,10 +26,14 @@ _STEP = 1e-4
 class Response:
     """The shift of flat bins at ``z``, shaped (..., bins), or (..., 1) if they share it."""
 
+    band: Band
     shift: Callable[[Array], Array]
     jet: Callable[[Array], Jet]
     #: Whether the tails may outgrow a Gaussian's, which can give a profile a second minimum.
     heavy: bool = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Response.of, (self.band,)
 
     @classmethod
     def of(cls, band: Band) -> Response:
@@ -37,12 +41,12 @@ class Response:
         law = band.distribution
         if law is None:
             down, up = (np.ravel(edge - band.central) for edge in band.interval())
-            return cls(lambda z: template(down, up, z)[0], lambda z: template(down, up, z))
+            return cls(band, lambda z: template(down, up, z)[0], lambda z: template(down, up, z))
         if isinstance(law, Gaussian):
             sigma = np.ravel(law.scale)
-            return cls(lambda z: sigma * z, lambda z: (sigma * z, sigma, np.zeros(1)))
+            return cls(band, lambda z: sigma * z, lambda z: (sigma * z, sigma, np.zeros(1)))
         if isinstance(law, Plateau):
-            return _plateau(law)
+            return cls(band, *_plateau(law), heavy=True)
         shape, size = band.series.shape, band.central.size
 
         def shaped(z: Array) -> Array:
@@ -55,10 +59,10 @@ class Response:
             value, slope, bend = _quantile_jet(law, shaped(z))
             return flat(value, z), flat(slope, z), flat(bend, z)
 
-        return cls(lambda z: flat(law.from_gaussian(shaped(z)), z), jet, heavy=True)
+        return cls(band, lambda z: flat(law.from_gaussian(shaped(z)), z), jet, heavy=True)
 
 
-def _plateau(law: Plateau) -> Response:
+def _plateau(law: Plateau) -> tuple[Callable[[Array], Array], Callable[[Array], Jet]]:
     """Bins differ only by their width and count, so a shared ``z`` needs one quantile per count."""
     width = np.ravel(law.width)
     counts, which = np.unique(np.ravel(law.count), return_inverse=True)
@@ -77,7 +81,7 @@ def _plateau(law: Plateau) -> Response:
             value, slope, bend = _quantile_jet(each, z)
         return value * width, slope * width, bend * width
 
-    return Response(shift, jet, heavy=True)
+    return shift, jet
 
 
 def _quantile_jet(law: Distribution, z: Array) -> Jet:

@@ -92,16 +92,22 @@ def _fresh(problem: Problem, rows: Any) -> tuple[Any, Array]:
     return rows.repeat(len(starts)), problem.clipped(np.tile(starts, (len(rows), 1)))
 
 
+def poor(problem: Problem, found: Solution) -> Mask:
+    """The fits whose chi-squared is two standard deviations too high, which leaves room to gain."""
+    size = problem.model.size
+    return np.asarray(2 * found.cost > size + 2 * np.sqrt(2 * size))
+
+
 def _scattered(problem: Problem, found: Solution) -> tuple[Any, Array]:
     """Random starts for the rows that fit badly: several heavy tails can share a tension."""
     model = problem.model
-    poor = np.flatnonzero(2 * found.cost > model.size + 2 * np.sqrt(2 * model.size))
-    count = int(np.clip(512 // max(poor.size, 1), 4, 48))
+    rows = np.flatnonzero(poor(problem, found))
+    count = int(np.clip(512 // max(rows.size, 1), 4, 48))
     starts = np.tile(model.starts[0], (count, 1))
     for number, group in enumerate(model.groups):
         shape = count, group.mixing.shape[1]
         starts[:, group.at] = 1.5 * np.random.default_rng(number).standard_normal(shape)
-    return poor.repeat(count), problem.clipped(np.tile(starts, (poor.size, 1)))
+    return rows.repeat(count), problem.clipped(np.tile(starts, (rows.size, 1)))
 
 
 def _doubts(pull: Array, information: Array) -> tuple[Mask, Mask]:

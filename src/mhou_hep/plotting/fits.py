@@ -114,6 +114,8 @@ def plot_fit(
     main.set(ylabel=what + " / bin width" * density, xlim=(edges[0], edges[-1]))
     main.legend(frameon=False, fontsize=8.5)
     ratio.set(ylabel=f"ratio to {style.plain(list(named)[-1])}", ylim=(1 - reach, 1 + reach))
+    names = (getattr(theory.band, "name", "") for theory in last.theory.values())
+    own_label = own_label or style.plain(next(names, ""))
     ratio.set_xlabel(own_label if xlabel is None else xlabel)
     return main.figure  # type: ignore[return-value]
 
