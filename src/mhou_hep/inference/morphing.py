@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -21,8 +20,8 @@ from mhou_hep.histograms import Bins, Prediction, conversion
 from mhou_hep.histograms import axes as ax
 
 from . import quadratic
-from .nuisance import Nuisances, nuisances
-from .response import Jet, Response, kept_positive, positive_jet
+from .following import following
+from .nuisance import nuisances
 from .reweighted import Events, Samples
 
 
@@ -353,7 +352,7 @@ class Morphing(Displayed):
         first = nuisances(band, correlation=correlation, length=length, name=name)
         i, j = quadratic.pairs(len(self.names))
         rest = [
-            _following(first, part, square=square) if part.cumulative.any() else part
+            following(first, part, square=square) if part.cumulative.any() else part
             for part, square in zip(self._parts[1:], (i == j)[1:], strict=True)
         ]
         return self._with(_theory=(first, *rest))
@@ -386,23 +385,3 @@ def _checked(samples: Any, names: Any) -> tuple[tuple[str, ...], Array]:
         raise MhouError("Give the samples by their points: {(0, 0): h0, (0.05, 0): h1, ...}.")
     rows = [key if isinstance(key, tuple) else (key,) for key in samples]
     return own, np.array([finite(row, f"The point {row}", (len(own),)) for row in rows])
-
-
-def _following(first: Nuisances, part: Prediction, *, square: bool) -> Nuisances:
-    """The band of one term, on the nuisances of the constant term ``first``."""
-    sign = np.where(part.values() < 0, -1.0, 1.0)
-    upright = nuisances((part * sign).band(first.band.estimator), correlation="full")
-    size, sign, own = upright.central.ravel(), sign.ravel(), upright.response
-    if not square:
-        # An interference may change sign. Its fall is softened where that of the constant is.
-        size = np.maximum(size, divide(upright.sigma * first.central, first.sigma).ravel())
-
-    def jet(z: Array) -> Jet:
-        value, slope, bend = positive_jet(size, own.jet(z))
-        return sign * (value - size), sign * slope, sign * bend
-
-    response = Response(
-        lambda z: sign * (kept_positive(size, own.shift(z))[0] - size), jet, own.heavy
-    )
-    band = part.band(first.band.estimator)
-    return replace(first, band=band, response=response, positive=False)

@@ -1,0 +1,137 @@
+"""Which variables, and which pairs of them, know most about a coefficient."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import hist
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mhou_hep.core.arrays import Array, divide, finite
+from mhou_hep.core.display import Displayed, Summary
+from mhou_hep.core.errors import MhouError
+from mhou_hep.histograms import axes as ax
+
+from ..fitting import as_count
+from ..information import Information
+from ..jitter import MonteCarlo
+from ..morphing import Morphing
+from ..poisson import Poisson
+
+
+class Ranked(NamedTuple):
+    """One variable or one pair."""
+
+    variables: tuple[str, ...]
+    #: The expected Fisher information, that of the rate included.
+    information: float
+    noise: MonteCarlo
+    #: For a pair, `corrected` over that of its better variable, less one.
+    gain: float | None = None
+
+    @property
+    def corrected(self) -> float:
+        """The information less its Monte Carlo bias."""
+        return self.information - self.noise.bias
+
+
+@dataclass(frozen=True, repr=False)
+class Ranking(Displayed):
+    """Variables and pairs, the most informative first. Made by `rank_variables`."""
+
+    parameter: str
+    entries: tuple[Ranked, ...]
+
+    def __iter__(self) -> Iterator[Ranked]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, index: int) -> Ranked:
+        return self.entries[index]
+
+    def summary(self) -> Summary:
+        """The ranking as a table."""
+        rows = [
+            [", ".join(names), f"{value:.4g}", "" if gain is None else f"{gain:.1%}", str(noise)]
+            for names, value, noise, gain in self
+        ]
+        return Summary(
+            f"Fisher information on {self.parameter}, ranked with its bias subtracted",
+            header=["variables", "information", "1D/2D gain", "Monte Carlo"],
+            rows=rows,
+        )
+
+
+def rank_variables(
+    variables: Mapping[str, ArrayLike],
+    *,
+    weights: Mapping[Any, Any],
+    names: str | Sequence[str],
+    parameter: str | None = None,
+    at: Mapping[str, float] | None = None,
+    bins: int | Mapping[str, Any] = 6,
+    theory: Callable[[Morphing], Morphing] | None = None,
+    **options: Any,
+) -> Ranking:
+    """Rank variables and their pairs by their expected Fisher information, without background.
+
+    Monte Carlo noise favours whatever has more bins, so its bias is subtracted for the order.
+
+    Parameters
+    ----------
+    variables
+        For each name, one value per event.
+    weights, names, options
+        As for `Morphing.from_events`. The weights must add up to yields.
+    parameter, at
+        The coefficient of interest, if there are several, and the point; by default zero.
+    bins
+        The number of bins, which then hold equally many events; or by name, a number or the edges.
+    theory
+        Gives each rate its missing higher orders, which are then profiled:
+        ``lambda rate: rate.band("scale", correlation="full")``.
+    """
+    if not isinstance(variables, Mapping) or not variables:
+        raise MhouError('Give the variables by name: {"pt": values, ...}.')
+    columns = {name: finite(values, f'The variable "{name}"') for name, values in variables.items()}
+    own = bins if isinstance(bins, Mapping) else dict.fromkeys(columns, bins)
+    if unknown := own.keys() - columns.keys():
+        raise MhouError(f"bins names {', '.join(map(repr, unknown))}, which is no variable.")
+    axes = {name: _axis(name, values, own.get(name, 6)) for name, values in columns.items()}
+    found: dict[tuple[str, ...], Ranked] = {}
+    for chosen in (*itertools.combinations(axes, 1), *itertools.combinations(axes, 2)):
+        rate = Morphing.from_events(
+            [axes[name] for name in chosen],
+            *(columns[name] for name in chosen),
+            weights=weights,
+            names=names,
+            **options,
+        )
+        like = Poisson(rate.at(), signal=theory(rate) if theory else rate)
+        information = Information(like, **(at or {}))  # type: ignore[arg-type]
+        noise, i = information.noise(parameter), like.position(parameter)
+        entry = Ranked(chosen, float(information.matrix()[i, i]), noise or MonteCarlo(0, 0))
+        if len(chosen) == 2 and (best := max(found[(name,)].corrected for name in chosen)) > 0:
+            entry = entry._replace(gain=float(divide(entry.corrected, best)) - 1)
+        found[chosen] = entry
+    return Ranking(like.names[i], tuple(sorted(found.values(), key=lambda e: -e.corrected)))
+
+
+def _axis(name: str, values: Array, bins: Any) -> ax.Axis:
+    if values.ndim != 1 or not values.size:
+        raise MhouError(f'The variable "{name}" needs one value per event.')
+    if np.ndim(bins):
+        try:
+            return hist.axis.Variable(bins, flow=False, name=str(name))
+        except (TypeError, ValueError):
+            raise MhouError(f'The edges of "{name}" must be numbers that increase.') from None
+    ax.check_size([count := as_count(bins, "bins")])
+    edges = np.unique(np.quantile(values, np.linspace(0, 1, count + 1)[:-1], method="higher"))
+    end = values.max() + 1e-6 * (np.abs(values).max() or 1)
+    return hist.axis.Variable([*edges, end], flow=False, name=str(name))

@@ -1,0 +1,163 @@
+"""-ln L as a function of some free parameters, with the nuisances taken care of."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from mhou_hep.core.arrays import Array, blocks
+from mhou_hep.core.errors import MhouError, warn
+
+from . import marginal, views
+from .likelihood import Likelihood
+from .search import minimise
+
+#: What to do with the nuisances. "gaussian" profiles them, with each theory band read as the
+#: Gaussian of the same 68.27% interval; "fixed" leaves them at their nominal values.
+Treatment = Literal["marginalise", "profile", "gaussian", "fixed"]
+#: Points whose -ln L lies this far above the lowest are negligible in any integral.
+_FAR = 20.0
+_SAMPLES = 1024
+
+
+def treated(like: Likelihood, nuisances: Any) -> tuple[Likelihood, Treatment]:
+    """The likelihood to work on, and the plainest treatment that does the same."""
+    views.need_counts(like)
+    if not isinstance(nuisances, str) or nuisances not in get_args(Treatment):
+        choices = ", ".join(f'"{choice}"' for choice in get_args(Treatment))
+        raise MhouError(f"nuisances is {nuisances!r}. Use one of {choices}.")
+    if len(like.names) == len(like.free):
+        return like, "fixed"
+    return (views.gaussian(like), "profile") if nuisances == "gaussian" else (like, nuisances)  # type: ignore[return-value]
+
+
+class Surface:
+    """The cost, -ln L less that of a perfect fit, at rows of values of the parameters ``names``.
+
+    Other free parameters, and nuisances that ``point`` names, are held at ``point``.
+    """
+
+    def __init__(
+        self, like: Likelihood, names: Sequence[str], point: Mapping[str, Any], nuisances: Any
+    ) -> None:
+        self.like, self.treatment = treated(like, nuisances)
+        self.at, self.x = [like.position(name) for name in names], like.vector(**point)
+        self.moving = like.moving([*range(like.model.free), *map(like.position, point)])
+        if self.treatment == "fixed" or not self.moving.any():
+            self.treatment, self._templates = "fixed", _Templates(self.like, self.x)
+        #: The lowest cost so far, where it was found, and its numerical error.
+        self.lowest, self.best, self.error = np.inf, self.x[self.at], 0.0
+        self._least_volume = np.inf
+
+    def rows(self, values: Array) -> Array:
+        """All parameters."""
+        x = np.repeat(self.x[None], len(values), axis=0)
+        x[:, self.at] = values
+        return x
+
+    def __call__(self, values: Array) -> Array:
+        cost = np.empty(len(values))
+        for some in blocks(len(values), 1 + min(2**16, 2**21 // (self.x.size + 1))):
+            with np.errstate(all="ignore"):
+                x = self.rows(values[some])
+                cost[some] = self._templates(x) if self.treatment == "fixed" else self._fitted(x)
+            if cost[i := some.start + np.argmin(cost[some])] < self.lowest:
+                self.lowest, self.best = float(cost[i]), values[i].copy()
+        return cost
+
+    def _fitted(self, x: Array) -> Array:
+        problem = self.like.problem
+        x, cost, converged = minimise(problem, x, self.moving)
+        near = cost < min(self.lowest, cost.min()) + _FAR
+        if failed := int(np.sum(near & ~converged)):
+            warn(f"At {failed} points the nuisances did not converge. ln L may be too low there.")
+        if self.treatment == "profile" or not np.isfinite(cost).any():
+            return cost
+        # The integral is the costly part. Where it cannot matter, the profile stands in for it.
+        found, lowest = cost.copy(), self.lowest
+        done, todo = np.zeros(len(x), dtype=bool), np.arange(len(x)) == np.argmin(cost)
+        while todo.any():
+            for some in blocks(int(todo.sum()), 64):
+                at = np.flatnonzero(todo)[some]
+                found[at], deviations = marginal.integrate(problem, x[at], self.moving, _SAMPLES)
+                if found[at].min() < lowest:
+                    lowest = found[at].min()
+                    self.error = float(np.linalg.norm(deviations[np.argmin(found[at])]))
+            done |= todo
+            self._least_volume = min(self._least_volume, (found - cost)[done].min())
+            todo = ~done & (cost + self._least_volume < lowest + _FAR)
+        return np.where(done, found, cost + self._least_volume)
+
+    def curvature(self, values: Array) -> Array:
+        """The second derivatives of the cost at one point."""
+        free = np.isin(np.arange(self.x.size), self.at)[None]
+        step = self.like.problem.newton(self.rows(values[None]), free)
+        if step.cost[0] == np.inf:
+            raise MhouError("The data are impossible at this point: a filled bin has no yield.")
+        hessian, information = (m[0][self.at][:, self.at] for m in (step.hessian, step.information))
+        if self.treatment == "fixed":
+            return (hessian + hessian.T) / 2  # type: ignore[no-any-return]
+        # Differences over a fifth of a standard deviation, less their leading error.
+        sharp = np.maximum(np.abs(hessian.diagonal()), information.diagonal())
+        steps, unit = 0.2 / np.sqrt(np.where(sharp > 0, sharp, 1e6)), np.eye(len(values))
+        for _ in range(5):
+            rise = np.abs(self._rises(values, unit * steps))
+            factor = np.clip(0.2 / np.sqrt(np.maximum(rise, 1e-12)), 0.125, 4)
+            steps *= factor
+            if np.all(np.abs(np.log(factor)) < 0.7):
+                break
+        i, j = np.array([*itertools.combinations(range(len(values)), 2)], int).reshape(-1, 2).T
+        moves = np.vstack([unit, unit[i] + unit[j]]) * steps
+        near, far = self._rises(values, np.vstack([moves / 2, moves])).reshape(2, -1)
+        along = (16 * near - far) / 3
+        matrix = np.diag(along[: len(values)])
+        matrix[i, j] = matrix[j, i] = (along[len(values) :] - along[i] - along[j]) / 2
+        if not np.isfinite(matrix).all():
+            raise MhouError("A yield turns negative right beside this point, so ln L ends there.")
+        return matrix / np.outer(steps, steps)  # type: ignore[no-any-return]
+
+    def _rises(self, values: Array, moves: Array) -> Array:
+        self.lowest = np.inf
+        cost = self(values + np.vstack([0 * values, moves, -moves]))
+        return (cost[1:] - cost[0]).reshape(2, -1).sum(axis=0)  # type: ignore[no-any-return]
+
+
+class _Templates:
+    """At fixed nuisances the yields are one product of matrices, and the rest is logarithms."""
+
+    def __init__(self, like: Likelihood, x: Array) -> None:
+        model, noise = like.model, like.problem.noise
+        self.rates = model.rates
+        offsets = np.cumsum([1, *(rate.weights(x[None, at])[0].size for rate, at in model.rates)])
+        table = np.zeros((offsets[-1], model.size))
+        for term in model.terms:
+            row = 0 if term.weight is None else offsets[term.weight[0]] + term.weight[1]
+            table[row, term.bins] += term.value(x[None], 1.0)[0]
+        table = np.vstack([table, like.problem.observed])
+        merged = isinstance(noise, views.Merged)
+        table = noise.projection.merge(table) if merged else table[:, model.kept]  # type: ignore[attr-defined]
+        table, observed = table[:-1], table[-1]
+        self.counts, self.totals = observed[observed > 0], table.sum(axis=1)
+        self.ratios = np.ascontiguousarray(table[:, observed > 0] / self.counts)
+        self.empty = np.ascontiguousarray(table[:, (observed == 0) & table.any(axis=0)])
+        pulls = like.problem.pulls(x[None])[0]
+        self.constant = pulls @ pulls / 2 - self.counts.sum()
+
+    def __call__(self, x: Array) -> Array:
+        weights = np.hstack(
+            [np.ones((len(x), 1)), *(r.weights(x[:, at])[0] for r, at in self.rates)]
+        )
+        cost: Array = weights @ self.totals + self.constant
+        size = 1 + 2**15 // (1 + self.counts.size + self.empty.shape[1])
+        room = np.empty((size, self.counts.size))
+        for some in blocks(len(x), size):
+            own = weights[some]
+            ratios = np.matmul(own, self.ratios, out=room[: len(own)])
+            cost[some] -= np.log(ratios, out=ratios) @ self.counts
+            if self.empty.size:
+                cost[some][(own @ self.empty).min(axis=1) < -1e-6] = np.inf
+        cost[np.isnan(cost)] = np.inf
+        return cost
