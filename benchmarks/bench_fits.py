@@ -4,16 +4,21 @@ Our times include building the likelihood and the free fit. pyhf's model is buil
 it uses its default: numpy with scipy's minimiser.
 """
 
+import sys
+import tempfile
 import warnings
+from pathlib import Path
 
-from harness import Row, best, peak
+from harness import Row, best, command, peak
 
 # isort: split
 import numpy as np
+import yaml
 
 import mhou_hep as mhou
-from mhou_hep.inference import Sample, nuisances
+from mhou_hep.inference import Sample, nuisances, read_measurement
 
+DATA = Path(__file__).resolve().parents[1] / "examples" / "data"
 GRID = np.linspace(0, 2, 41)
 
 
@@ -87,7 +92,33 @@ def per_bin(pyhf):
         yield Row(job, best(heavy, repeat=3), megabytes=peak(heavy))
 
 
+def measurements():
+    bins, errors = 200, "".join(f"    - {{label: e{i}, symerror: 0.{i + 1}%}}\n" for i in range(50))
+    text = "independent_variables:\n- header: {name: x}\n  values:\n"
+    text += "".join(f"  - {{low: {i}, high: {i + 1}}}\n" for i in range(bins))
+    text += "dependent_variables:\n- header: {name: SIG, units: pb}\n  values:\n"
+    text += "".join(f"  - value: {i + 1}.5\n    errors:\n{errors}" for i in range(bins))
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "table.yaml").write_text(text)
+        ours = best(lambda: read_measurement(path, correlated="*").covariance())
+    peer = best(lambda: yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    yield Row("HEPData table to a covariance, 200 bins, 50 errors", ours, "PyYAML's C loader", peer)
+    words = [
+        "--observable=y34",
+        "--correlated=*",
+        "--correlation=smooth",
+        "--order=NLO",
+        "--order=NNLO",
+    ]
+    data = f"--data={DATA / 'toy_measurement' / 'rapidity.yaml'}"
+    program = Path(sys.executable).with_name("mhou")
+    yield Row(
+        "mhou fit, two orders", command(program, "fit", DATA / "mcfm_higgs", data, *words, repeat=2)
+    )
+
+
 def run():
+    yield from measurements()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         import pyhf

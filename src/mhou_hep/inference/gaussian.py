@@ -90,14 +90,8 @@ class Gaussian(Likelihood):
         samples = listed(_bare(prediction, mc_errors), "prediction")
         samples += with_strength(listed(_bare(signal, mc_errors), "signal"))
         samples = [(label, _merged(sample, data, label)) for label, sample in samples]
-        channel = Channel(
-            "",
-            data,
-            samples,
-            partial(_to_unit, data),
-            np.ones(data.values.size, dtype=bool),
-            sources,
-        )
+        kept = np.ones(data.values.size, dtype=bool)
+        channel = Channel("", data, samples, partial(_to_unit, data), kept, sources)
         noise = Errors(self.covariance)
         model = build([channel], correlation, independent=noise.independent)
         if not model.kept.all():

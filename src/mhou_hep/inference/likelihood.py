@@ -247,6 +247,8 @@ class Likelihood(Fitting, Displayed):
         By default the nuisances keep their values, and the measurements that constrain them
         scatter. With ``prior``, each toy has its own true nuisances, drawn from their priors.
         """
+        if not isinstance(at, Mapping | None):
+            raise MhouError(f'at must map names to values, such as {{"mu": 1}}, not {at!r}.')
         return Toys.draw(self, as_count(size, "size"), self._possible(at or {}), rng, prior=prior)
 
     def _possible(self, point: Mapping[str, float]) -> Array:

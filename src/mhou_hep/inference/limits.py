@@ -95,14 +95,15 @@ def profile_interval(like: Fitting, at: int, level: float, frozen: Any = ()) -> 
 class CLs:
     """The asymptotic CLs of the statistic q-tilde (arXiv:1007.1727, eqs. 16, 65 and 66).
 
-    The Asimov data come from the fit to the data without signal, as in pyhf.
+    The Asimov data come from the fit to the data without signal, as in pyhf. The tested
+    parameter runs from zero to infinity, whatever its bounds.
     """
 
     def __init__(self, like: Fitting, at: int) -> None:
         if at >= like.model.free:
             raise MhouError(f'"{like.names[at]}" is a nuisance. CLs tests a free parameter.')
         bounds = np.array([own_range(like, i) for i in range(like.model.free)]).T
-        bounds[0, at] = 0
+        bounds[:, at] = 0, math.inf
         self.at, self.data = at, like.with_problem(bounds=bounds)
         null = self.data.held([at], np.zeros((1, 1)))
         if null.cost[0] == np.inf:
@@ -138,7 +139,7 @@ class CLs:
             ),
             0.0,
             _centre(self.asimov, self.at)[1],
-            own_range(self.data, self.at)[1],
+            math.inf,
         )
 
 

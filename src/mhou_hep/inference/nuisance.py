@@ -245,7 +245,7 @@ class Nuisances(Displayed):
     def describe(self) -> str:
         """The band and the correlation model, in a few words."""
         model = self.correlation
-        if self.lengths is not None:
+        if self.lengths is not None and self.lengths.size:
             model += f" (length {', '.join(f'{length:.4g}' for length in self.lengths)})"
         return f"{self.band.label} at {self.band.order}, correlation {model}"
 
@@ -317,6 +317,8 @@ def nuisances(
             f"Nuisances come from a Band, not from a {type(band).__name__}. "
             'Make one with .band("chbar").'
         )
+    if not band.central.size:
+        raise MhouError("The band has no bins, and so no nuisances.")
     response, size = Response.of(band), band.central.size
     with np.errstate(invalid="ignore"):
         down, up = response.shift(np.array([[-1.0], [1.0]]))

@@ -64,7 +64,7 @@ def _search(problem: Problem, start: Array, moving: Mask) -> Solution:
         starts = np.tile(model.starts[1:], (len(rows), 1))
         changed |= retry(problem, found, moving, rows.repeat(len(model.starts) - 1), starts)
     if sum(group.mixing.shape[1] for group in model.groups) > 1:
-        changed |= retry(problem, found, moving, *_scattered(problem, found))
+        changed |= retry(problem, found, moving, *_scattered(problem, found, moving))
     heavy = [block for block in model.blocks if block.heavy]
     for _ in range(_MOST_ROUNDS if heavy or model.groups else 0):
         if changed.any():
@@ -98,16 +98,24 @@ def poor(problem: Problem, found: Solution) -> Mask:
     return np.asarray(2 * found.cost > size + 2 * np.sqrt(2 * size))
 
 
-def _scattered(problem: Problem, found: Solution) -> tuple[Any, Array]:
-    """Random starts for the rows that fit badly: several heavy tails can share a tension."""
+def _scattered(problem: Problem, found: Solution, moving: Mask) -> tuple[Any, Array]:
+    """The best of many random starts for each poor fit: heavy tails can share a tension."""
     model = problem.model
     rows = np.flatnonzero(poor(problem, found))
+    if not rows.size:
+        return rows, found.x[:0]
     count = int(np.clip(512 // max(rows.size, 1), 4, 48))
     starts = np.tile(model.starts[0], (count, 1))
     for number, group in enumerate(model.groups):
         shape = count, group.mixing.shape[1]
         starts[:, group.at] = 1.5 * np.random.default_rng(number).standard_normal(shape)
-    return rows.repeat(count), problem.clipped(np.tile(starts, (rows.size, 1)))
+    each = rows.repeat(count)
+    starts = np.where(
+        take(moving, each), problem.clipped(np.tile(starts, (rows.size, 1))), found.x[each]
+    )
+    x, costs, _ = replace(problem.rows(each), scouting=True).solve(starts, take(moving, each))[0]
+    best = np.argsort(costs.reshape(-1, count))[:, :3] + count * np.arange(rows.size)[:, None]
+    return each[best.ravel()], x[best.ravel()]
 
 
 def _doubts(pull: Array, information: Array) -> tuple[Mask, Mask]:
