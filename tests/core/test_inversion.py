@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from mhou_hep.core import MhouError
-from mhou_hep.core.inversion import find_roots, invert_size, invert_tail
+from mhou_hep.core.distribution.inversion import find_roots, invert_size, invert_tail
 
 TAILS = np.array([1e-15, 1e-6, 0.05, 0.32, 0.5, 0.9, 0.999])
 

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from mhou_hep.core.arrays import Array, Mask, blocks
+from mhou_hep.core.distribution.posterior import Index
 from mhou_hep.core.errors import MhouError
-from mhou_hep.core.posterior import Index
 
 from .model import Block
 from .newton import Problem, spectrum

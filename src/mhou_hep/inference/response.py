@@ -11,8 +11,7 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, divide
 from mhou_hep.core.band import Band
-from mhou_hep.core.bell_curves import Gaussian
-from mhou_hep.core.distribution import Distribution, Plateau
+from mhou_hep.core.distribution import Distribution, Gaussian, Plateau
 
 #: The probability within one standard deviation of a Gaussian, 68.27%.
 ONE_SIGMA = math.erf(math.sqrt(0.5))

@@ -12,9 +12,9 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, blocks
 from mhou_hep.core.band import Band
-from mhou_hep.core.inversion import Which
-from mhou_hep.core.posterior import Index, Law, Posterior, Probe
-from mhou_hep.core.quadrature import rate_rule, uniform_sum
+from mhou_hep.core.distribution.inversion import Which
+from mhou_hep.core.distribution.posterior import Index, Law, Posterior, Probe
+from mhou_hep.core.distribution.quadrature import rate_rule, uniform_sum
 
 from .base import Estimator
 from .known import KnownTerms, remark

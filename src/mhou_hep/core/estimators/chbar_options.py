@@ -14,7 +14,7 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, blocks, divide
 from mhou_hep.core.distribution import Plateau
-from mhou_hep.core.mixture import PlateauMixture, merge_nodes
+from mhou_hep.core.distribution.plateau_mixture import PlateauMixture, merge_nodes
 from mhou_hep.core.terms import flat, split_terms, term_errors
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ import numpy as np
 from mhou_hep.core.arrays import Array
 from mhou_hep.core.band import Band
 from mhou_hep.core.distribution import Plateau
-from mhou_hep.core.inversion import Evaluate, Which
-from mhou_hep.core.posterior import EvenLaw, Index, Posterior
-from mhou_hep.core.quadrature import rate_rule, uniform_sum
+from mhou_hep.core.distribution.inversion import Evaluate, Which
+from mhou_hep.core.distribution.posterior import EvenLaw, Index, Posterior
+from mhou_hep.core.distribution.quadrature import rate_rule, uniform_sum
 
 from .base import Estimator
 from .known import KnownTerms, remark

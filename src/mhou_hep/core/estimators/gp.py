@@ -12,7 +12,7 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, divide, finite, frozen
 from mhou_hep.core.band import Band
-from mhou_hep.core.bell_curves import Student
+from mhou_hep.core.distribution import Student
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.terms import term_errors
 
@@ -21,7 +21,7 @@ from .options import check_choice, check_number
 from .student_t import Coefficients, StudentT
 
 if TYPE_CHECKING:
-    from mhou_hep.core.posterior import Index
+    from mhou_hep.core.distribution.posterior import Index
     from mhou_hep.core.series import Series
 
 #: Time grows with the cube of the number of bins, and memory with its square.

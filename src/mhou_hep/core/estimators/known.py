@@ -16,7 +16,7 @@ from mhou_hep.core.flags import Flag, Flags
 from mhou_hep.core.terms import flat, need_power_series, series_flags, split_terms, term_errors
 
 if TYPE_CHECKING:
-    from mhou_hep.core.posterior import Index
+    from mhou_hep.core.distribution.posterior import Index
     from mhou_hep.core.series import Series
 
 #: The number of colours. Times alpha_s, it is the natural ratio of successive terms in QCD.

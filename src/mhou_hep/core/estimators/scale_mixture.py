@@ -11,11 +11,11 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, divide, frozen
 from mhou_hep.core.band import Band
+from mhou_hep.core.distribution.mixture import mixture
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.flags import Flag, Flags
 from mhou_hep.core.points import CENTRAL, Point, as_point, find_point, format_points
 from mhou_hep.core.running import evolved
-from mhou_hep.core.weighted_mixture import mixture
 
 from . import as_estimator
 from .base import Estimator

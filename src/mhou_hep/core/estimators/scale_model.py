@@ -11,10 +11,10 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, Mask, divide
 from mhou_hep.core.band import Band
+from mhou_hep.core.distribution.inversion import Evaluate, Which
+from mhou_hep.core.distribution.posterior import EvenLaw, Index, Posterior
 from mhou_hep.core.errors import MhouError
-from mhou_hep.core.inversion import Evaluate, Which
 from mhou_hep.core.points import SAME_FACTOR, Point
-from mhou_hep.core.posterior import EvenLaw, Index, Posterior
 
 from .base import Estimator
 from .known import VANISHING, KnownTerms, remark

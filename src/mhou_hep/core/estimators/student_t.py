@@ -12,7 +12,7 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, Mask, divide, finite
 from mhou_hep.core.band import Band
-from mhou_hep.core.bell_curves import Student
+from mhou_hep.core.distribution import Student
 from mhou_hep.core.errors import MhouError
 
 from .base import Estimator

@@ -12,7 +12,7 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, finite, frozen
 from mhou_hep.core.band import Band
-from mhou_hep.core.bell_curves import Gaussian
+from mhou_hep.core.distribution import Gaussian
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.flags import Flag, Flags
 from mhou_hep.core.terms import flat, series_flags, split_terms

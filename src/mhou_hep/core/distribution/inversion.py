@@ -12,8 +12,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .arrays import Array
-from .errors import MhouError
+from mhou_hep.core.arrays import Array
+from mhou_hep.core.errors import MhouError
 
 Which: TypeAlias = slice | NDArray[np.intp]
 Evaluate: TypeAlias = Callable[[Array, Which], tuple[Array, Array]]

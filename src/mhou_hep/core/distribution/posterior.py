@@ -11,8 +11,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .arrays import Array, Mask, blocks
-from .distribution import Distribution
+from mhou_hep.core.arrays import Array, Mask, blocks
+
+from .base import Distribution
 from .inversion import Evaluate, Which, invert_size, invert_tail
 from .quantile_table import QuantileTable
 

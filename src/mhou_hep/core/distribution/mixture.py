@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .arrays import Array
-from .distribution import Distribution, Symmetric
+from mhou_hep.core.arrays import Array
+
+from .base import Distribution, Symmetric
 from .inversion import Which
 from .posterior import Index, Law, Posterior, Probe
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, divide
-from .distribution import Symmetric
+from mhou_hep.core.arrays import Array, divide
+
+from .base import Symmetric
 
 
 @dataclass(frozen=True, eq=False)

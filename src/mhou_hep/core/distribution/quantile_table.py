@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .arrays import Array, Mask
+from mhou_hep.core.arrays import Array, Mask
 
 if TYPE_CHECKING:
     from .posterior import Index, Posterior

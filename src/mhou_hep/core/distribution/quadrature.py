@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .arrays import Array
+from mhou_hep.core.arrays import Array
 
 #: Gauss-Legendre nodes in each panel.
 _NODES = 3

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Array, divide
+from mhou_hep.core.arrays import Array, divide
 
 
 class Distribution(ABC):
