@@ -151,7 +151,7 @@ class Errors(Noise):
         if self.independent:
             return super().information(jacobian, weights)
         white = jacobian @ self.whiten
-        return white @ white.mT
+        return np.asarray(white @ white.mT)
 
     def draw(self, expected: Array, rng: np.random.Generator) -> Array:
         unit = rng.standard_normal(expected.shape)

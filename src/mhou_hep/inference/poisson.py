@@ -78,15 +78,15 @@ class Poisson(Likelihood):
 
     def fisher(self, /, **point: Any) -> Any:
         """The Fisher information in the free parameters. See `information.fisher`."""
-        from . import information
+        from .information import fisher
 
-        return information.fisher(self, **point)
+        return fisher(self, **point)
 
     def log_evidence(self, /, **priors: Any) -> Any:
         """ln of the likelihood averaged over flat priors. See `evidence.log_evidence`."""
-        from . import evidence
+        from .evidence import log_evidence
 
-        return evidence.log_evidence(self, **priors)
+        return log_evidence(self, **priors)
 
 
 def _of(channel: str) -> str:
