@@ -1,4 +1,4 @@
-"""The corpus of the scoreboard: every reference set with three orders or more, by family.
+"""The corpus of the scoreboard: the sets with three orders or more, and the paper's series.
 
 A family is one process, whatever the program, the energy or the scale. The corpus was fixed
 before "calibrated" was designed. Do not leave a family out because a method fails on it.
@@ -10,7 +10,7 @@ from collections import defaultdict
 import numpy as np
 
 import mhou_hep as mhou
-from mhou_hep.survey import paper_set
+from mhou_hep.survey import paper_families
 
 TOP = {"born_power": 2, "scale": 173}
 # The factors that the columns of this run really have. Its run card gives others.
@@ -44,7 +44,7 @@ RUNS = [
 UNUSABLE = {"powheg/dis_eic: sigcut", "matrix/zz_2e2mu_13p6tev: n_jets"}
 COPIES = {"matrix/ww_13tev: total_rate", "matrix/zz_2e2mu_13p6tev: total_rate"}
 
-# The families of methods/series.json, and those of the paper by the start of a name.
+# The families of methods/series.json.
 TABULATED = {
     "drell_yan": "Drell-Yan",
     "ggh": "gluon fusion",
@@ -53,21 +53,6 @@ TABULATED = {
     "vh": "VH and bbH",
     "beta_function": "anomalous dimensions",
     "pole_mass": "heavy quarks",
-}
-PAPER = {
-    "VH and bbH": ("pp_ZH", "pp_WH", "pp_bbH"),
-    "gluon fusion": ("pp_H",),
-    "top pairs": ("pp_tt", "pp_bb"),
-    "WW": ("pp_WW",),
-    "ZZ": ("pp_ZZ",),
-    "V + jets": ("pp_Zj", "pp_Z2j", "pp_Wplus_", "pp_Wminus_"),
-    "Drell-Yan": ("pp_Z", "pp_W"),
-    "hadronic Z decays": ("R_ee", "Z_to"),
-    "sum rules": ("bjorken", "gls"),
-    "heavy quarks": ("b_to",),
-    "Higgs decays": ("H_to",),
-    "anomalous dimensions": ("gamma",),
-    "event shapes": ("",),
 }
 #: Families so alike that leaving out only one of them may flatter a fit.
 RELATIVES = {
@@ -119,9 +104,11 @@ def read(shared):
     histograms = defaultdict(list)
     for row in json.loads((shared / "methods/series.json").read_text(encoding="utf-8")):
         histograms[row.get("histogram", "f2nc_q10" if "x" in row else row["name"])].append(row)
-    found += [(TABULATED[rows[0]["family"]], key, tabulated(rows)) for key, rows in histograms.items()]
-    for name, series in paper_set().items():
-        found.append((next(f for f in PAPER if name.startswith(PAPER[f])), name, series))
+    found += [
+        (TABULATED[rows[0]["family"]], key, tabulated(rows)) for key, rows in histograms.items()
+    ]
+    for family, members in paper_families().items():
+        found += [(family, name, series) for name, series in members.items()]
     sets = {True: defaultdict(dict), False: defaultdict(dict)}
     for family, name, series in found:
         if len(series.orders) > 1:

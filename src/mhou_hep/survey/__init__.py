@@ -2,21 +2,41 @@
 
 from .comparisons import Comparison
 from .coverage import Survey, compare, credible_rate
-from .observables import Observable, Published, paper_observables, paper_series, paper_set
+from .families import Measured
+from .observables import (
+    Observable,
+    Published,
+    paper_families,
+    paper_observables,
+    paper_series,
+    paper_set,
+)
+from .refit import fit_calibrated
 from .scans import LamScan, ScaleScan, scan_lam, scan_r
+from .scores import Fitted, Score, Scoreboard, scoreboard
+from .shapes import CorrelationScores, score_correlations
 
 __all__ = [
     "Comparison",
+    "CorrelationScores",
+    "Fitted",
     "LamScan",
+    "Measured",
     "Observable",
     "Published",
     "ScaleScan",
+    "Score",
+    "Scoreboard",
     "Survey",
     "compare",
     "credible_rate",
+    "fit_calibrated",
+    "paper_families",
     "paper_observables",
     "paper_series",
     "paper_set",
     "scan_lam",
     "scan_r",
+    "score_correlations",
+    "scoreboard",
 ]

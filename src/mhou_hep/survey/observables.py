@@ -20,6 +20,22 @@ from mhou_hep.core.errors import UnknownName
 
 CREDIT = "Bagnaschi, Cacciari, Guffanti and Jenniches, arXiv:1409.5036"
 SETS = ("non-hadronic", "hadronic", "all")
+# An observable belongs to the first family that lists the start of its name.
+_FAMILIES = {
+    "VH and bbH": ("pp_ZH", "pp_WH", "pp_bbH"),
+    "gluon fusion": ("pp_H",),
+    "top pairs": ("pp_tt", "pp_bb"),
+    "WW": ("pp_WW",),
+    "ZZ": ("pp_ZZ",),
+    "V + jets": ("pp_Zj", "pp_Z2j", "pp_Wplus_", "pp_Wminus_"),
+    "Drell-Yan": ("pp_Z", "pp_W"),
+    "hadronic Z decays": ("R_ee", "Z_to"),
+    "sum rules": ("bjorken", "gls"),
+    "heavy quarks": ("b_to",),
+    "Higgs decays": ("H_to",),
+    "anomalous dimensions": ("gamma",),
+    "event shapes": ("",),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,3 +139,16 @@ def paper_set(name: str = "all") -> dict[str, Series]:
         for key, observable in paper_observables().items()
         if name == "all" or observable.hadronic == (name == "hadronic")
     }
+
+
+def paper_families(name: str = "all") -> dict[str, dict[str, Series]]:
+    """`paper_set`, with related observables grouped for `scoreboard`.
+
+    >>> list(paper_families("hadronic")["Drell-Yan"])
+    ['pp_Z', 'pp_Wminus', 'pp_Wplus']
+    """
+    found: dict[str, dict[str, Series]] = {}
+    for key, series in paper_set(name).items():
+        family = next(family for family, starts in _FAMILIES.items() if key.startswith(starts))
+        found.setdefault(family, {})[key] = series
+    return found

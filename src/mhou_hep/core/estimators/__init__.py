@@ -25,6 +25,7 @@ _BUILT_IN = {
     "student-t": ("student_t", "StudentT"),
     "gp": ("gp", "GaussianProcess"),
     "tnp": ("tnp", "TNP"),
+    "calibrated": ("calibrated", "Calibrated"),
     "point-prescription": ("prescription", "PointPrescription"),
     "stewart-tackmann": ("jet_bins", "StewartTackmann"),
     "templates": ("templates", "Templates"),
