@@ -157,6 +157,20 @@ def test_marginal_likelihood_agrees_with_brute_force(case):
     assert np.all(np.abs(np.asarray(scan) - (expected - np.min(expected))) < 3 * scan.errors + 2e-3)
 
 
+def test_several_heavy_tails_in_tension_agree_with_draws_from_the_prior():
+    _, background, signal, series = spectrum(6, 400)
+    theory, observed = (
+        nuisances(series.band(), correlation="smooth"),
+        np.round(background + 1.5 * signal),
+    )
+    weights = np.exp(-deviance(observed, theory.rvs(400_000, rng=1)).sum(axis=1) / 2)
+    noise = 2 * weights.std() / weights.mean() / np.sqrt(weights.size)
+    value, deviations = Poisson(observed, background=theory, signal=signal).marginal({"mu": 0})
+    error = np.hypot(np.linalg.norm(deviations), noise)
+    assert error < 0.3
+    assert value == pytest.approx(-2 * np.log(weights.mean()), abs=3 * error)
+
+
 def test_bayesian_limit_and_interval_agree_with_brute_force():
     like = Poisson(
         COUNTS, background=heavy_band(CENTRAL, SIGMA, 2), signal=BUMP, correlation="full"

@@ -18,6 +18,7 @@ from mhou_hep.core.arrays import Array, Mask, blocks
 from mhou_hep.core.distribution.posterior import Index
 from mhou_hep.core.errors import MhouError
 
+from .annealing import annealed
 from .model import Block
 from .newton import Problem, spectrum
 from .search import bin_costs, local_information, minimise
@@ -31,6 +32,8 @@ _SETS = 8
 _WIDE = 4, 2.0
 #: A parameter is stiff if the data shrink its variance by this factor.
 _STIFF = 3.0
+#: An error in ln L above which a point is worth a second method.
+_DOUBTFUL = 0.04
 #: The most evaluations of a bin.
 _MOST_WORK = 2e10
 
@@ -60,7 +63,39 @@ def integrate(problem: Problem, best: Array, moving: Mask, samples: int) -> tupl
             for some in blocks(len(best), 1 + 2**20 // (nodes * each * best.shape[1]))
         ]
     cost, deviations = map(np.concatenate, zip(*parts, strict=True))
-    return cost + _LOG_ROOT * moving[0, model.free :].sum(), np.nan_to_num(deviations)
+    cost += _LOG_ROOT * moving[0, model.free :].sum()
+    deviations = np.nan_to_num(deviations)
+    modes = sum(group.mixing.shape[1] for group in model.groups)
+    if modes > 1 and not local and np.all(dense >= model.free):
+        _second_opinion(problem, best, dense, samples, cost, deviations)
+    return cost, deviations
+
+
+def _second_opinion(
+    problem: Problem, best: Array, dense: Index, samples: int, cost: Array, deviations: Array
+) -> None:
+    """Replace, in place, doubtful points that matter by sequential Monte Carlo.
+
+    Several heavy tails can share a tension in many ways. Samples about one minimum then have rare,
+    large weights, and underestimate their own error.
+    """
+    errors = np.linalg.norm(deviations, axis=1)
+    doubtful = np.flatnonzero((errors > _DOUBTFUL) & (cost < cost.min() + 25))
+    if doubtful.size * samples * 200 * problem.model.size > _MOST_WORK / 10:
+        return
+    for i in doubtful:
+        with np.errstate(all="ignore"):
+            logs = annealed(problem, best[i], dense, _SETS, max(samples // 4, 64))
+        if logs is not None:
+            total, scatter = _pooled(logs[None])
+            if np.linalg.norm(scatter) < 2 * errors[i]:
+                cost[i], deviations[i] = -total[0], np.append([0, 0], scatter)
+
+
+def _pooled(sets: Array) -> tuple[Array, Array]:
+    """ln of the mean over the sets, from logarithms shaped (points, sets); and its deviations."""
+    total = _total(sets, axis=1) - math.log(_SETS)
+    return total, np.expm1(sets - total[:, None]) / math.sqrt(_SETS * (_SETS - 1))
 
 
 def _nodes(block: Block) -> int:
@@ -168,11 +203,9 @@ def _integrate(
             problem, x[matter], matter // points, moving, stiff, each, layers
         )
     fine, coarse = logs.reshape(2, nodes, points, _SETS) + weights[:, :, None]
-    sets = _total(fine)
-    total = _total(sets, axis=1) - math.log(_SETS)
+    total, scatter = _pooled(_total(fine))
     twins = [_total(coarse), _total(fine[::2]) + math.log(2) * (nodes > 1)]
     deviations = [_total(twin, axis=1) - math.log(_SETS) - total for twin in twins]
-    scatter = np.expm1(sets - total[:, None]) / math.sqrt(_SETS * (_SETS - 1))
     return -total, np.column_stack([*deviations, scatter])
 
 
