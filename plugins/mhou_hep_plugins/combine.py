@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from mhou_hep import Bins, MhouError, __version__
-from mhou_hep.core import Summary
+from mhou_hep.core import Array, Displayed, Summary
 from mhou_hep.histograms import atomic
 from mhou_hep.inference import Nuisances, Poisson
 
@@ -23,7 +23,7 @@ from ._bridge import formulae
 from ._bridge.files import sources
 from ._bridge.formulae import number
 from ._bridge.parts import Channel, Identifiers, Process, centres, channels_of, ranges
-from ._bridge.portable import Array, Reported, TailLoss, loss_summary, templates
+from ._bridge.portable import TailLoss, loss_summary, templates
 
 __all__ = ["Datacard", "write"]
 
@@ -36,7 +36,7 @@ _WAY_OUT = "Write the portable form with exact=False, or use the pyhf modifier."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Datacard(Reported):
+class Datacard(Displayed):
     """What `write` has written."""
 
     path: Path

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from mhou_hep import MhouError
+from mhou_hep.core import Plateau
 from mhou_hep.inference import Nuisances
 
 #: The range of a nuisance. Up to here ``1 - erf`` keeps four digits, and up to 5 nine.
@@ -62,7 +63,7 @@ class Theory:
         self.counts = None
         if theory.response.heavy:
             law: Any = theory.band.distribution
-            if type(law).__name__ != "Plateau":
+            if not isinstance(law, Plateau):
                 raise MhouError(
                     f'The {theory.band.label} band (method "{theory.band.method}") of "{label}" '
                     "has no quantiles that a formula can give exactly. Those of CH, of CH-bar as "

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from mhou_hep import MhouError
+from mhou_hep.core import Array
 from mhou_hep.inference import Nuisances, Poisson, Rate
-
-from .portable import Array
 
 
 @dataclass(frozen=True, eq=False)

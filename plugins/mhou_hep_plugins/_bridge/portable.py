@@ -4,30 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mhou_hep.core import Summary
+from mhou_hep.core import Array, Displayed, Summary
 from mhou_hep.inference import Nuisances
 
-Array: TypeAlias = NDArray[np.float64]
 _SIGMAS = np.array([-5.0, -3.0, -2.0, 2.0, 3.0, 5.0])
 #: No probability is resolved beyond this many standard deviations.
 _REACH = 8.0
-
-
-class Reported:
-    """Shows a result by its `summary`, in a terminal and in a notebook."""
-
-    summary: Callable[[], Summary]
-
-    def __repr__(self) -> str:
-        return self.summary().text()
-
-    def _repr_html_(self) -> str:
-        return self.summary().html()
 
 
 def templates(theory: Nuisances) -> Array:
@@ -55,7 +41,7 @@ def linear(theory: Nuisances, z: float) -> Array:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TailLoss(Reported):
+class TailLoss(Displayed):
     """How templates compare with the exact distribution, beyond one standard deviation.
 
     Arrays are shaped (sigmas, bins), with flat bins, and leave out the renormalisation of

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from mhou_hep import MhouError
+from mhou_hep.core import Array
 from mhou_hep.inference import Nuisances
 
 from .._bridge.formulae import REACH
-from .._bridge.portable import Array
 
 TYPE = "mhou"
 #: pyhf adds shifts to the nominal yield. A smaller share of it would be lost to rounding, and

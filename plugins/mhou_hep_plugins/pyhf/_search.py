@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from mhou_hep import MhouError
-from mhou_hep.core import require, warn
+from mhou_hep.core import Array, require, warn
 
 from .._bridge.formulae import REACH
-from .._bridge.portable import Array
 from ._modifier import TYPE
 
 #: Two minima need a pull of 1.7 standard deviations, even with the heaviest tails.

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from mhou_hep import Band, MhouError
-from mhou_hep.core import Summary, require
+from mhou_hep.core import Displayed, Summary, require
 from mhou_hep.histograms import is_cross_section
 from mhou_hep.inference import Nuisances, nuisances
 
 from .._bridge.files import sources, write_json
-from .._bridge.portable import Reported, TailLoss, linear, loss_summary, templates
+from .._bridge.portable import TailLoss, linear, loss_summary, templates
 from ._modifier import TYPE, Addition, modifier
 from ._search import warn_of_second_minimum
 
@@ -26,7 +26,7 @@ _ROUNDING = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Portable(Reported):
+class Portable(Displayed):
     """A workspace whose bands are ``histosys`` modifiers. Made by `BandWorkspace.portable`."""
 
     #: A plain ``pyhf.Workspace``, which needs nothing of this library.
@@ -45,7 +45,7 @@ class Portable(Reported):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BandWorkspace(Reported):
+class BandWorkspace(Displayed):
     """A pyhf workspace with exact bands. Made by `add_band`.
 
     It is not a ``pyhf.Workspace``, because HistFactory's JSON cannot hold the bands, and no tool

@@ -1,8 +1,9 @@
 """Series, bands and estimators on plain arrays. An estimator plugin builds on these names."""
 
+from .arrays import Array
 from .band import Band
-from .display import Summary
-from .distribution import Distribution, Symmetric
+from .display import Displayed, Summary
+from .distribution import Distribution, Plateau, Symmetric
 from .errors import MhouError, MhouWarning, require, warn
 from .estimators import Estimator, as_estimator, estimator_names
 from .flags import Flag, flag_labels
@@ -15,13 +16,16 @@ from .terms import need_power_series, series_flags, split_terms
 __all__ = [
     "CENTRAL",
     "ORDER_PATTERN",
+    "Array",
     "Band",
+    "Displayed",
     "Distribution",
     "Estimator",
     "Flag",
     "Layer",
     "MhouError",
     "MhouWarning",
+    "Plateau",
     "Point",
     "Series",
     "Summary",
