@@ -35,10 +35,6 @@ def three_points(series):
     return series.evolve(variations=kept or series.variations)
 
 
-def no_coupling(series):
-    return series.evolve(coupling=type(series.coupling)())
-
-
 def seeing(change, estimator):
     """The estimator on a poorer input. The reference still sees everything."""
 
@@ -107,7 +103,6 @@ def main():
         ("no scale variations", lambda given: replace(refit(given), scales=False), {}),
         ("each bin alone", lambda given: replace(refit(given), pool=False), {}),
         ("both of these", lambda given: replace(refit(given), pool=False, scales=False), {}),
-        ("coupling not known", lambda given: seeing(no_coupling, refit(given)), {}),
         *((f"bands at {order}", refit, {"orders": [order]}) for order in ("LO", "NLO", "NNLO")),
         ("MC errors under 0.5%", refit, {"max_error": 0.005}),
         ("MC errors under 10%", refit, {"max_error": 0.1}),

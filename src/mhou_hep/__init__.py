@@ -38,12 +38,13 @@ _HOMES = {
     "core.estimators.rebuilt": ("RebuiltMuR",),
     "core.mellin": ("CoefficientFunction", "dominant_moment"),
     "core.rebuild": ("rebuild_mur",),
+    "core.estimators.calibrated": ("Calibrated",),
     "core.estimators.chbar": ("CH", "CHBar"),
     "core.estimators.scale": ("ScaleVariation",),
     "histograms": ("Bins", "Prediction", "attach", "save"),
     "io": ("Reader", "Record", "Run", "Writer", "open", "records", "write"),
     "events": ("ScaleWeights", "fill", "scale_weights"),
-    "inference": ("Gaussian", "Morphing", "Poisson"),
+    "inference": ("Gaussian", "Morphing", "Poisson", "Sample", "nuisances", "read_measurement"),
     "registry": ("hookimpl",),
 }
 
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
     from .core.comparison import compare as compare
     from .core.covariance import TheoryCovariance as TheoryCovariance
     from .core.estimators.abc import ABC as ABC
+    from .core.estimators.calibrated import Calibrated as Calibrated
     from .core.estimators.chbar import CH as CH
     from .core.estimators.chbar import CHBar as CHBar
     from .core.estimators.geometric import Geometric as Geometric
@@ -86,6 +88,9 @@ if TYPE_CHECKING:
     from .inference import Gaussian as Gaussian
     from .inference import Morphing as Morphing
     from .inference import Poisson as Poisson
+    from .inference import Sample as Sample
+    from .inference import nuisances as nuisances
+    from .inference import read_measurement as read_measurement
     from .io import Reader as Reader
     from .io import Record as Record
     from .io import Run as Run

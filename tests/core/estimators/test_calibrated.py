@@ -102,13 +102,11 @@ def test_an_empty_bin_has_no_band_whatever_its_errors():
     assert band.cdf(0.0)[0] == 1
 
 
-def test_it_works_without_the_coupling_and_says_so():
-    band = Series([10, 15]).band("calibrated")
-    assert band.interval() == series([10, 5], alpha_s=0.118).band("calibrated").interval()
-    assert "alpha_s = 0.118" in band.notes[0]
-    lone, one, two = (series([10], born_power=n).band("calibrated") for n in (None, 1, 2))
-    assert_allclose([lone.ppf(0.5), width(lone)], [one.ppf(0.5), width(two)])
-    assert "born_power=" in lone.notes[0]
+def test_it_guesses_neither_the_coupling_nor_the_born_power():
+    with pytest.raises(MhouError, match="Pass alpha_s="):
+        Series([10, 15], born_power=2).band("calibrated")
+    with pytest.raises(MhouError, match="Pass born_power="):
+        Series([10, 15], alpha_s=0.118).band("calibrated")
 
 
 @pytest.mark.parametrize("orders", [1, 2, 3, 4, 8])
@@ -125,7 +123,7 @@ def test_it_scales_with_the_contents_and_ignores_the_layout(orders):
     values = np.cumsum(terms.T, axis=0).reshape(orders, 6, 10)
     grid = Series(values, alpha_s=alpha_s.reshape(6, 10), born_power=2).band("calibrated")
     assert_allclose(pickle.loads(pickle.dumps(grid)).interval(0.9), ends.reshape(2, 6, 10))
-    assert Series(values[:, :0]).band("calibrated").flags.shape == (0, 10)
+    assert Series(values[:, :0], **PHYSICS).band("calibrated").flags.shape == (0, 10)
 
 
 def test_from_gaussian_is_accurate_far_out():

@@ -14,7 +14,6 @@ from mhou_hep.core.band import Band
 from mhou_hep.core.distribution import Distribution, Student
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.flags import Flag, Flags
-from mhou_hep.core.running import ALPHA_S_MZ
 from mhou_hep.core.terms import flat, need_power_series, series_flags, split_terms, term_errors
 
 from .base import Estimator
@@ -32,6 +31,7 @@ SPREADS = ("spread", "first_spread", "scale_weight", "floor")
 DF, FIRST_DF = 5, 3
 #: Corrections below this share of their natural size may be small by accident.
 _SMALL = 0.1
+_METHOD = '"calibrated"'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +99,7 @@ class Calibrated(Estimator):
             series=series,
             estimator=self,
             distribution=Shifted(Student(width, df), median),
-            used={"alpha_s": _alpha_s(series), "born_power": series.born_power},
+            used={"alpha_s": series.alpha_s, "born_power": series.born_power},
             remarks=clues.remarks,
             find_flags=partial(_flags, series, width.ravel(), clues.small),
         )
@@ -125,11 +125,12 @@ class Clues:
     @classmethod
     def of(cls, series: Series, *, pool: bool = True, scales: bool = True) -> Clues:
         """Read a power series."""
-        need_power_series(series, f'"{Calibrated.name}"')
+        need_power_series(series, _METHOD)
+        alpha_s = series.coupling.need_alpha_s(_METHOD)
         cumulative = flat(series.cumulative)
         size, (terms, start) = np.abs(cumulative).max(axis=0), split_terms(cumulative)
         terms, error = divide(terms, size), divide(term_errors(series, start)[-1], size)
-        ratio, corrections = COLOURS * np.ravel(_alpha_s(series)), len(terms) - 1 - start
+        ratio, corrections = COLOURS * np.ravel(alpha_s), len(terms) - 1 - start
         first, power = corrections == 0, _first_power(series, start)
 
         last = terms[-1] ** 2 + error**2
@@ -147,7 +148,7 @@ class Clues:
         counts = (power != 0) | (series.hadronic and not series.derived)
         born = terms[start, np.arange(size.size)] * ratio ** (corrections + 1) * (counts & ~first)
         envelope = _half_envelope(series) if scales else None
-        reach = np.abs(power) + 1 + (series.born_power is None)
+        reach = np.abs(power) + 1
         variances = [
             known * ~first,
             known * first * reach**2,
@@ -162,17 +163,13 @@ class Clues:
             np.where(first, FIRST_DF, DF).astype(float),
             lone & ~counts & bool(series.derived),
             small,
-            _remarks(series, lone, small, unread=scales and envelope is None),
+            _remarks(series, small, unread=scales and envelope is None),
         )
-
-
-def _alpha_s(series: Series) -> float | Array:
-    return ALPHA_S_MZ if series.alpha_s is None else series.alpha_s
 
 
 def _first_power(series: Series, start: Any) -> Array:
     """The power of the coupling in the first term of each bin."""
-    born = int(not series.derived) if series.born_power is None else series.born_power
+    born = series.coupling.need_born_power(_METHOD)
     shift = 0 if series.power_shift is None else series.power_shift.ravel()
     return np.asarray(start + (born + shift), dtype=float)
 
@@ -188,7 +185,7 @@ def _half_envelope(series: Series) -> Array | None:
     return np.ravel(high - low) / (2 * reach)
 
 
-def _remarks(series: Series, lone: Mask, small: Mask, *, unread: bool) -> tuple[str, ...]:
+def _remarks(series: Series, small: Mask, *, unread: bool) -> tuple[str, ...]:
     remarks = remark(
         small,
         "the corrections are small, perhaps by accident, and then the band is too narrow. "
@@ -196,17 +193,6 @@ def _remarks(series: Series, lone: Mask, small: Mask, *, unread: bool) -> tuple[
     )
     if unread and series.varied():
         remarks.append("The scale points form no complete set, such as 3 or 7, and are not used.")
-    if series.alpha_s is None:
-        remarks.append(
-            f"The coupling is not known, so the band is that for alpha_s = {ALPHA_S_MZ}. It grows "
-            "with the coupling: pass alpha_s= or scale=, above all for scales below 30 GeV."
-        )
-    if series.born_power is None and not series.derived:
-        remarks += remark(
-            lone,
-            "only one term is known, and not its power of alpha_s. The band is centred as for "
-            "Born power 1 and as wide as for 2: pass born_power=",
-        )
     if not series.hadronic:
         remarks.append('"calibrated" was fitted to hadronic processes, and this is none.')
     return tuple(remarks)
