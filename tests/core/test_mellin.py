@@ -14,7 +14,8 @@ N = np.array([0.4, 1.0, 2.0, 7.5, 300.0])
 S1 = digamma(N) + np.euler_gamma
 S2 = math.pi**2 / 6 - polygamma(1, N)
 BORN = CoefficientFunction(delta=1)
-# Gluon fusion at NLO for a heavy top quark: Dawson, Nucl. Phys. B359 (1991) 283, over z.
+# Gluon fusion at NLO for a heavy top quark, over z. The formula is not copied from a source:
+# what vouches for it is that its second moment is the one in table 8 of arXiv:1409.5036.
 HIGGS = CoefficientFunction(
     delta=11 / 2 / math.pi + math.pi,
     plus=[0, 12 / math.pi],

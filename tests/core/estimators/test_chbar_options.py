@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.special import ndtr
 
 from mhou_hep import CHBar, Flag, MhouError, Series
 from mhou_hep.survey import paper_series
@@ -36,7 +37,10 @@ def sample(terms, errors, alpha_s, first, lam, remainder, mc_errors):
     units = np.array([unit(n, x) for n in powers])
     terms = np.array(terms, dtype=float)[:, None]
     # Each term is uniform within bound * unit, and the bound has a density 1 / bound.
-    weights = 1 / (np.abs(terms / units).max(axis=0) ** len(terms) * units.prod(axis=0))
+    # With errors this is the approximation that the next test but one holds against the integral.
+    noise = np.array(errors)[:, None]
+    least = (np.maximum(np.abs(terms) - 1.5 * noise, 0) / units).max(axis=0)
+    weights = 1 / np.maximum(least * units, math.sqrt(math.pi / 2) * noise).prod(axis=0)
     if mc_errors:
         terms = terms + np.array(errors)[:, None] * rng.normal(size=units.shape)
     bound = np.abs(terms / units).max(axis=0) * (1 + rng.pareto(len(terms), DRAWS))
@@ -79,6 +83,36 @@ def test_learning_lam_is_calibrated_on_series_drawn_from_the_prior():
     learnt = CHBar(lam=(0.2, 3)).learnt_lam(series)
     assert np.mean(np.log(learnt / lam)) == pytest.approx(0, abs=0.02)
     assert np.std(np.log(learnt / lam)) < 0.5 * np.std(np.log(lam))
+
+
+@pytest.mark.parametrize("noise", [0.003, 0.03, 0.1])
+def test_noise_does_not_bias_lam(noise):
+    # The exact likelihood: each uniform term is smeared by its error, and the bound is summed over.
+    rng, grid = np.random.default_rng(0), np.geomspace(0.3, 1.2, 25)
+    errors = noise * np.array([0.01, 0.1, 0.5, 1])[:, None] * np.ones(100)
+    parameter = 0.118 / rng.choice(grid, 100)
+    true = np.array([unit(n, parameter) for n in range(4)])
+    terms = true * rng.uniform(-1, 1, true.shape) + errors * rng.normal(size=true.shape)
+    terms[0] += np.sign(terms[0]) * 0.05  # so that no bin starts late
+    units = np.array([unit(n, 0.118 / grid) for n in range(4)])[..., None]
+    size, error = np.abs(terms)[:, None], errors[:, None]
+    exact = sum(
+        ((ndtr((c * units - size) / error) - ndtr((-c * units - size) / error)) / c / units).prod(0)
+        for c in np.geomspace(1e-2, 1e2, 200)
+    )
+    of_orders = errors.copy()
+    for order in range(1, 4):
+        of_orders[order] = np.sqrt(errors[order] ** 2 - of_orders[order - 1] ** 2)
+    series = Series(np.cumsum(terms, axis=0), errors=of_orders, alpha_s=0.118, born_power=0)
+    miss = np.log(CHBar(lam="learn").learnt_lam(series)) - np.log(grid) @ exact / exact.sum(axis=0)
+    assert abs(miss.mean()) < 0.1
+    assert miss.std() < 0.2
+
+
+def test_noise_is_flagged_if_it_sets_the_width_at_any_lam_of_the_prior():
+    series = Series([1, 1.2, 1.2001], errors=[0.001, 0.01, 0.15], alpha_s=0.118, born_power=2)
+    assert not series.band().flagged(Flag.MC_NOISE)
+    assert series.band(lam="learn").flagged(Flag.MC_NOISE)
 
 
 def test_one_term_leaves_the_prior_of_lam_as_it_is():

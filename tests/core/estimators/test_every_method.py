@@ -114,6 +114,32 @@ def test_awkward_bins_get_a_band_or_a_flag(method):
 
 
 @every_method
+def test_draws_follow_the_distribution_function(method):
+    band = with_scales([ORDINARY[1], AWKWARD["late"], AWKWARD["empty"]]).band(method)
+    draws, q = band.rvs(20_000, rng=3), np.array([0.02, 0.16, 0.4, 0.6, 0.84, 0.98])[:, None]
+    below = np.mean(draws[:, None] < band.ppf(q), axis=0)[:, :2]
+    assert np.all(np.abs(below - q) < 4 * np.sqrt(q * (1 - q) / len(draws)))
+    assert not draws[:, 2].any()
+
+
+@every_method
+def test_a_prediction_over_itself_has_no_width(method):
+    ones = np.array([[1, 0, 3], [1, 1, 3 + 4e-16], [1, 1, 3]])
+    scales = dict.fromkeys(point_set(9), ones)
+    series = Series(ones, scales=scales, edges=[range(4)], alpha_s=0.1, born_power=0)
+    band = series.evolve(derived="ratio", power_shift=np.array([0, -1, 0])).band(method)
+    assert_allclose(band.interval(0.95), [ones[-1]] * 2, rtol=1e-14)
+    assert band.flagged(Flag.ZERO_WIDTH)[:2].all()
+
+
+@pytest.mark.parametrize("name", ["tnp", "point-prescription"])
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_gaussian_bands_survive_any_unit(name, unit):
+    plain, scaled = (with_scales(np.multiply(ORDINARY, u)).band(name) for u in (1, unit))
+    assert_allclose(np.divide(scaled.interval(), unit), plain.interval(), rtol=1e-12)
+
+
+@every_method
 def test_a_negative_series_is_the_mirror_image(method):
     low, high = with_scales(ORDINARY).band(method).interval(0.95)
     band = with_scales(-np.array(ORDINARY)).band(method)
@@ -176,6 +202,7 @@ def test_a_term_below_its_error_counts_as_the_error(name):
         ("point-prescription", {"points": [3]}),
         ("point-prescription", {"r": 3}),
         ("templates", {}),
+        ("templates", {"shifts": [[1, 2, 3]], "relative": "no"}),
         ("templates", {"shifts": [1, 2, 3]}),
         ("templates", {"shifts": [[1, np.nan, 3]]}),
         ("templates", {"shifts": [[1, 2, 3]], "plus": "chbar"}),

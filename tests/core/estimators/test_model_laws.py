@@ -188,11 +188,14 @@ def test_gp_learns_the_length(lengths, shape, noise):
     assert_allclose(used["posterior_scale"], 1, rtol=0.25)
 
 
-def test_the_expansion_parameter_is_learnt_without_a_coupling():
-    rng = np.random.default_rng(4)
-    c = np.vstack([np.ones(1000), rng.normal(size=(3, 1000)) / np.sqrt(rng.chisquare(1, 1000))])
-    band = Series(np.cumsum(c * 0.2 ** np.arange(4)[:, None], axis=0)).band("student-t")
-    assert_allclose(band.settings["ratio"], 0.2, rtol=0.1)
+@pytest.mark.parametrize("bins", [1, 30, 5000])
+@pytest.mark.parametrize("values", [HIGGS, [1, 1.01]])
+def test_the_learnt_expansion_parameter_does_not_depend_on_the_binning(values, bins):
+    grid, powers = np.linspace(0.1, 0.9, 33), np.arange(1, len(values))
+    terms = np.diff(values) / values[0]
+    evidence = [stats.multivariate_t(shape=np.diag(q ** (2 * powers))).pdf(terms) for q in grid]
+    band = Series(np.outer(values, np.arange(1, bins + 1))).band("student-t")
+    assert_allclose(band.settings["ratio"], np.average(grid, weights=evidence), rtol=1e-9)
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "matern", "exponential"])
@@ -209,7 +212,29 @@ def test_gp_modes_with_a_ratio_for_each_bin(kernel):
 def test_gp_does_not_count_a_flat_correction_once_for_each_bin(bins):
     series = Series(np.outer([1, 2.3], np.ones(bins)), edges=[np.arange(bins + 1)], alpha_s=0.11)
     joint, single = (np.ptp(series.band(name).interval(), axis=0) for name in ("gp", "student-t"))
-    assert np.all((joint > single / 2) & (joint < single))
+    assert_allclose(joint, single, rtol=0.01)
+
+
+def test_gp_keeps_the_size_of_a_large_correction_that_is_smooth():
+    # Like the Higgs rapidity: its slope and curvature are no evidence of a small variance.
+    y = np.linspace(-3.75, 3.75, 16)
+    series = Series([1 + 0 * y, 2.31 - 0.01 * y**2], edges=[np.linspace(-4, 4, 17)], alpha_s=0.113)
+    joint, single = (np.ptp(series.band(m).interval(0.95), axis=0) for m in ("gp", "student-t"))
+    assert_allclose(joint, single, rtol=0.2)
+
+
+def test_gp_holds_the_next_order_of_its_own_process_as_often_as_it_says():
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 13)
+    factor = np.linalg.cholesky(
+        np.exp(-2 * np.subtract.outer(x, x)[1:, 1:] ** 2) + np.eye(12) / 1e6
+    )
+    held = []
+    for variance in 1 / rng.chisquare(1, 300):
+        first, second = rng.normal(size=(2, 12)) @ factor.T * np.sqrt(variance)
+        series = Series([np.ones(12), 1 + 0.3 * first], edges=[x])
+        band = series.band("gp", ratio=0.3, ref=1, excluded=[0], remainder="first")
+        held.append(0.09 * np.abs(second) < band.interval(0.95)[1] - band.central)
+    assert np.mean(held) == pytest.approx(0.95, abs=0.03)
 
 
 def test_gp_refuses_too_many_bins():

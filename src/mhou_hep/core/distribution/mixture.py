@@ -14,19 +14,30 @@ from .inversion import Which
 from .posterior import Index, Law, Posterior, Probe
 
 
-def mixture(components: Sequence[Distribution], offsets: Array, weights: Array) -> Posterior:
+class Mixture(Posterior):
     """The law of ``offsets[i]`` plus a draw from ``components[i]``, with chance ``weights[i]``.
 
     Both arrays are shaped (components, bins...), and the weights of each bin add up to one.
     A bin has no estimate if any of its components has none.
     """
-    shape = offsets.shape[1:]
-    parts = [c if isinstance(c, Posterior) else _Closed(c, shape) for c in components]
-    unknown = np.asarray(np.any([part.unknown for part in parts], axis=0))
-    offsets, weights = (array.reshape(len(parts), -1) for array in (offsets, weights))
-    spread = np.any([part.spread for part in parts], axis=0) | offsets.any(axis=0)
-    bins = np.flatnonzero(spread & ~unknown.ravel())
-    return Posterior([(bins, _Mixture(parts, bins, offsets[:, bins], weights[:, bins]))], unknown)
+
+    def __init__(self, components: Sequence[Distribution], offsets: Array, weights: Array) -> None:
+        self.components, self.offsets, self.weights = components, offsets, weights
+        shape = offsets.shape[1:]
+        parts = [c if isinstance(c, Posterior) else _Closed(c, shape) for c in components]
+        unknown = np.asarray(np.any([part.unknown for part in parts], axis=0))
+        offsets, weights = (array.reshape(len(parts), -1) for array in (offsets, weights))
+        spread = np.any([part.spread for part in parts], axis=0) | offsets.any(axis=0)
+        bins = np.flatnonzero(spread & ~unknown.ravel())
+        law = _Weighted(parts, bins, offsets[:, bins], weights[:, bins])
+        super().__init__([(bins, law)], unknown)
+
+    def sample(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        draws, chance = np.zeros(shape), rng.random(shape)
+        for law, offset, weight in zip(self.components, self.offsets, self.weights, strict=True):
+            draws = np.where(chance >= 0, offset + law.sample(shape, rng), draws)
+            chance -= weight
+        return np.where(self.unknown, np.copysign(np.inf, draws), draws)
 
 
 class _Closed:
@@ -57,7 +68,7 @@ class _Closed:
         return Probe(evaluate, side * self.centre[bins], self.width[bins])
 
 
-class _Mixture(Law):
+class _Weighted(Law):
     def __init__(
         self, parts: Sequence[Posterior | _Closed], bins: Index, offsets: Array, weights: Array
     ) -> None:

@@ -69,6 +69,14 @@ class EvenLaw(Law):
         return np.where(median, 0, size)
 
 
+class DrawnLaw(Law):
+    """A law that is quicker to sample than to invert."""
+
+    @abstractmethod
+    def draw(self, bins: Index, count: int, rng: np.random.Generator) -> Array:
+        """Independent shifts, shaped (count, bins)."""
+
+
 class Posterior(Distribution):
     """Laws for groups of bins, as one distribution.
 
@@ -113,7 +121,15 @@ class Posterior(Distribution):
         return self._table(bins.ravel(), z.ravel()).reshape(z.shape)
 
     def sample(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-        return self.from_gaussian(rng.standard_normal(shape))
+        direct = [law for law in self.laws if isinstance(law, DrawnLaw)]
+        if not direct or len(direct) < len(self.laws) or self.unknown.any():
+            return self.from_gaussian(rng.standard_normal(shape))
+        draws = np.zeros(shape).reshape(-1, self.part.size)
+        for number, law in enumerate(direct):
+            bins = np.flatnonzero(self.part == number)
+            for some in (bins[at] for at in blocks(bins.size, law.block)):
+                draws[:, some] = law.draw(self.place[some], len(draws), rng)
+        return draws.reshape(shape)
 
     def probe(self, bins: Index, side: Array) -> Probe:
         """`Law.probe` for bins of any part, empty ones included."""

@@ -1,4 +1,4 @@
-"""Quadrature rules for models in which the terms fall like powers of an unknown rate ``a``."""
+"""Quadrature rules, above all for models whose terms fall like powers of an unknown rate."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def rate_rule(
     if near_one:
         edges.append(np.clip(1 - _NEAR_ONE / span, 0, 1))
     ends = np.sort(np.concatenate(edges, axis=1), axis=1)
-    nodes, weights = _gauss_legendre()
+    nodes, weights = gauss_legendre(_NODES)
     length = np.diff(ends, axis=1)[..., None]
     u = (ends[:, :-1, None] + length * nodes).reshape(len(span), -1)
     log_rate, sign = rate(u)
@@ -63,8 +63,9 @@ def rate_rule(
 
 
 @functools.cache
-def _gauss_legendre() -> tuple[Array, Array]:
-    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
+def gauss_legendre(count: int) -> tuple[Array, Array]:
+    """Gauss-Legendre nodes and weights on (0, 1)."""
+    nodes, weights = np.polynomial.legendre.leggauss(count)
     return (nodes + 1) / 2, weights / 2
 
 

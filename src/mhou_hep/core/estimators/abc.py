@@ -13,7 +13,7 @@ import numpy as np
 from mhou_hep.core.arrays import Array, blocks
 from mhou_hep.core.band import Band
 from mhou_hep.core.distribution.inversion import Which
-from mhou_hep.core.distribution.posterior import Index, Law, Posterior, Probe
+from mhou_hep.core.distribution.posterior import DrawnLaw, Index, Posterior, Probe
 from mhou_hep.core.distribution.quadrature import rate_rule, uniform_sum
 
 from .base import Estimator
@@ -117,7 +117,19 @@ class _Nodes(NamedTuple):
     log_norm: Array
 
 
-class _Model(Law):
+def _drift(log_rate: Array, sign: Array) -> Array:
+    """``1 / (1 - a)``: the mean of all missing terms over that of the first."""
+    return 1 / np.where(sign > 0, -np.expm1(log_rate), 1 + np.exp(log_rate))
+
+
+def _pick(chances: Array, uniform: Array) -> Index:
+    """Flat indices into ``chances``, whose rows add up to one, for draws shaped (..., rows)."""
+    first = np.arange(len(chances))
+    found = np.searchsorted((chances.cumsum(axis=1) + first[:, None]).ravel(), uniform + first)
+    return np.clip(found, first * chances.shape[1], (first + 1) * chances.shape[1] - 1)
+
+
+class _Model(DrawnLaw):
     """Series of one length.
 
     With ``v`` the least ``c`` over ``c``, the posterior at a given ``a`` has the density
@@ -200,7 +212,7 @@ class _Model(Law):
         unit, middle = at.unit * side[:, None], (at.top + at.bottom) / 2
         whole = self.model.remainder == "sum"
         if whole:
-            drift = 1 / np.where(at.sign > 0, -np.expm1(at.log_rate), 1 + np.exp(at.log_rate))
+            drift = _drift(at.log_rate, at.sign)
             spreads, shares = uniform_sum(at.log_rate)
 
         def evaluate(x: Array, which: Which) -> tuple[Array, Array]:
@@ -223,6 +235,24 @@ class _Model(Law):
         size = np.exp(np.vecdot(at.mass, np.log(np.abs(unit))))
         centre = size * np.vecdot(at.mass, np.sign(unit) * middle.clip(-1, 1))
         return Probe(evaluate, centre, size)
+
+    def draw(self, bins: Index, count: int, rng: np.random.Generator) -> Array:
+        nodes, xi = self.nodes(bins), self.model.xi
+        at = _pick(nodes.mass, rng.random((count, bins.size))).ravel()
+        top, bottom = nodes.top.take(at), nodes.bottom.take(at)
+        # Given a, points (v, b / c) are drawn from a box until they lie in the allowed range.
+        v, offset, missing = np.empty(at.size), np.empty(at.size), np.arange(at.size)
+        while missing.size:
+            v[missing] = trial = (1 - rng.random(missing.size)) ** (1 / (self.s - 2))
+            low = -np.minimum(1 - top[missing] * trial, xi)
+            offset[missing] = found = low + 2 * min(1, xi) * rng.random(missing.size)
+            missing = missing[found > np.minimum(1 + bottom[missing] * trial, xi)]
+        spread = rng.uniform(-1, 1, at.size)
+        if self.model.remainder == "sum":
+            spreads, shares = (array.reshape(-1, 4)[at] for array in uniform_sum(nodes.log_rate))
+            spread *= spreads.take(_pick(shares, rng.random(at.size)))
+            offset *= _drift(nodes.log_rate, nodes.sign).take(at)
+        return np.reshape(nodes.unit.take(at) * (offset + spread) / v, (count, bins.size))
 
     def _next_above(self, y: Array, top: Array, bottom: Array) -> tuple[Array, Array]:
         """The tail and density of ``b + c V``, which is flat between ``bottom`` and ``top``."""

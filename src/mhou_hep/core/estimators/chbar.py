@@ -18,7 +18,7 @@ from mhou_hep.core.flags import Flag, Flags
 from mhou_hep.core.terms import flat, need_power_series, series_flags, split_terms, term_errors
 
 from .base import Estimator
-from .options import REMAINDERS, Remainder, check_choice
+from .options import REMAINDERS, Remainder, check_choice, check_switch
 
 if TYPE_CHECKING:
     from mhou_hep.core.series import Series
@@ -37,8 +37,8 @@ class CHBar(Estimator):
     lam
         The expansion parameter is ``alpha_s / lam``. By default 0.6 for a hadronic series and
         1 otherwise, as the paper's survey found. A pair (low, high) is a prior, flat in
-        ``ln lam``, which each bin updates with its known orders. "learn" is the prior from half
-        to twice the default.
+        ``ln lam``, which each bin updates with its known terms, as far as they stand out from
+        their Monte Carlo errors. "learn" is the prior from half to twice the default.
     remainder
         "first" takes the first missing term for the whole remainder, as the paper does. "sum"
         adds the later ones, up to the smallest term of the asymptotic series or six in all.
@@ -68,13 +68,8 @@ class CHBar(Estimator):
     def __post_init__(self) -> None:
         if self.lam is not None:
             object.__setattr__(self, "lam", _checked_lam(self.lam))
-        if self.remainder != "first":
-            check_choice(self, "remainder", REMAINDERS)
-        if self.mc_errors is not False and not isinstance(self.mc_errors, bool | np.bool_):
-            raise MhouError(
-                f"mc_errors is {self.mc_errors!r}. Use True or False, and give the errors "
-                "themselves to the series."
-            )
+        check_choice(self, "remainder", REMAINDERS)
+        check_switch(self, "mc_errors")
 
     def __call__(self, series: Series) -> Band:
         lam, prior = self._lam_and_prior(series)
@@ -118,9 +113,16 @@ class CHBar(Estimator):
         return replace(
             band,
             distribution=mixture,
+            find_flags=partial(_flags_at, expansion, (expansion.lam, *(prior or ()))),
             used={**band.used, "lam": prior or expansion.lam},
             caption=f"{self.title} ({', '.join(name for name, on in options.items() if on)})",
         )
+
+
+def _flags_at(expansion: Expansion, lams: tuple[float, ...]) -> Flags:
+    """The flags at any of these values: which term sets the width depends on lam."""
+    each = [replace(expansion, lam=lam) for lam in lams]
+    return np.asarray(np.bitwise_or.reduce([one.flags(one.plateau().width) for one in each]))
 
 
 def _checked_lam(lam: Any) -> Any:

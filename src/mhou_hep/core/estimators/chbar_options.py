@@ -8,13 +8,17 @@ from __future__ import annotations
 
 import functools
 import math
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mhou_hep.core.arrays import Array, blocks, divide
 from mhou_hep.core.distribution import Plateau
 from mhou_hep.core.distribution.plateau_mixture import PlateauMixture, merge_nodes
+from mhou_hep.core.distribution.posterior import Index, Posterior
+from mhou_hep.core.distribution.quadrature import gauss_legendre
 from mhou_hep.core.terms import flat, split_terms, term_errors
 
 if TYPE_CHECKING:
@@ -24,17 +28,28 @@ if TYPE_CHECKING:
 MOST_TERMS = 6
 _MOST_NODES = 48
 _REACH = 4.0  # standard deviations of the Monte Carlo error that the nodes span
+_STANDS_OUT = 1.5  # standard deviations; this best matches the exact likelihood of lam
 _ROWS = 13  # rows of the table of `_stretch` for each number of terms
 
 
-@functools.cache
-def _legendre(count: int) -> tuple[Array, Array]:
-    """Gauss-Legendre points and weights on (0, 1)."""
-    points, weights = np.polynomial.legendre.leggauss(count)
-    return (points + 1) / 2, weights / 2
+@dataclass(frozen=True, eq=False)
+class _Widened(PlateauMixture):
+    """Nodes in units of ``width``, in single precision to halve their memory."""
+
+    bins: Index
+    width: Array
+    count: Array
+    factors: NDArray[np.float32]
+    weights: NDArray[np.float32]
+
+    def nodes(self, bins: Index) -> tuple[Array, Array, Array]:
+        bins = self.bins[bins]
+        weights = self.weights.take(bins, axis=1).astype(float)
+        weights /= weights.sum(axis=0)
+        return self.factors.take(bins, axis=1) * self.width[bins], weights, self.count[bins]
 
 
-def lam_nodes(
+def _lam_nodes(
     prior: tuple[float, float] | None, lam: float, density: int = 34
 ) -> tuple[Array, Array]:
     """Falling values of lam, in units of ``lam``, and their weights under a prior flat in ln.
@@ -44,8 +59,14 @@ def lam_nodes(
     if prior is None:
         return np.ones(1), np.ones(1)
     span = math.log(prior[1] / prior[0])
-    points, weights = _legendre(max(8, math.ceil(density * span)))
+    points, weights = gauss_legendre(max(8, math.ceil(density * span)))
     return prior[1] / lam * np.exp(-span * points), weights
+
+
+def _grown(expansion: Expansion) -> tuple[Array, Array]:
+    """`Expansion.grown`, and the Monte Carlo errors of those terms."""
+    start = split_terms(flat(expansion.series.cumulative))[1]
+    return expansion.grown(), term_errors(expansion.series, start) * expansion.growth()
 
 
 def at_each_lam(grown: Array, ratios: Array) -> Array:
@@ -54,15 +75,22 @@ def at_each_lam(grown: Array, ratios: Array) -> Array:
     return grown[:, None] * ratios[:, None] ** -steps[:, None, None]
 
 
-def lam_posterior(widths: Array, count: Any, ratios: Array, prior: Array) -> Array:
-    """The weight of each lam, given the known terms and the half-``widths`` that they imply.
+def _lam_posterior(grown: Array, errors: Array, count: Any, ratios: Array, prior: Array) -> Array:
+    """The weight of each lam, given the known terms and their Monte Carlo errors.
 
-    With the common bound integrated out, ``count`` terms have a likelihood proportional to
-    ``lam^(-count (count + 1) / 2) * width^(-count)``. Bins without terms keep the prior.
+    With the common bound integrated out, ``count`` exact terms have a likelihood proportional to
+    ``lam^(-count (count + 1) / 2) * width^(-count)``. Noise says nothing about lam: a term forces
+    the width only by what stands out from its error, and its density is at most the Gaussian's.
+    Bins without any such term keep the prior.
     """
-    usable = (widths[0] > 0) & (widths[0] < np.inf)
-    log = np.log(np.where(usable, widths, 1)) + (count + 1) / 2 * np.log(ratios)[:, None]
-    log *= -count * usable
+    widths = at_each_lam(np.maximum(grown - _STANDS_OUT * errors, 0), ratios).max(axis=0)
+    usable = widths[0] > 0
+    widths[:, ~usable] = 1
+    log = count * (np.log(widths) + (count + 1) / 2 * np.log(ratios)[:, None])
+    if errors.any():
+        noise = at_each_lam(math.sqrt(math.pi / 2) * errors, ratios) / widths
+        log += np.log(np.maximum(noise, 1).prod(axis=0))
+    log *= -1.0 * usable
     weights = prior[:, None] * np.exp(log - log.max(axis=0))
     return np.asarray(weights / weights.sum(axis=0))
 
@@ -75,7 +103,7 @@ def _noisy_maximum(sizes: Array, errors: Array, count: int) -> tuple[Array, Arra
     """
     from scipy.special import ndtr
 
-    points, steps = _legendre(count)
+    points, steps = gauss_legendre(count)
     low = np.maximum((sizes - _REACH * errors).max(axis=0), 0)
     span = (sizes + _REACH * errors).max(axis=0) - low
     where = low + span * points[:, None, None]
@@ -116,7 +144,7 @@ def _stretch_quantiles(ratios: Array, points: Array) -> Array:
 def _stretch_table(power: int, count: int) -> tuple[Array, Array]:
     """Where the number of terms drops, in ``alpha_s / lam``, and the nodes of ``V`` in between."""
     growth = power + np.arange(1.0, MOST_TERMS)
-    limits, points = np.append(0, 1 / growth[::-1]), _legendre(count)[0]
+    limits, points = np.append(0, 1 / growth[::-1]), gauss_legendre(count)[0]
     rows = [
         _stretch_quantiles(np.cumprod(x * growth[: growth.size - piece]), points)
         for piece in range(growth.size)
@@ -148,47 +176,44 @@ def widened(
     prior: tuple[float, float] | None,
     summed: bool,
     noisy: bool,
-) -> PlateauMixture:
+) -> Posterior:
     """The posterior with the chosen options, built on the paper's ``plateau``."""
     series = expansion.series
-    terms, start = split_terms(flat(series.cumulative))
-    size, growth = start.size, expansion.growth()
-    grown = np.abs(terms) * growth
-    errors = term_errors(series, start) * growth if noisy else np.zeros(grown.shape)
-    width = (grown + errors).max(axis=0)
+    grown, errors = _grown(expansion)
+    size, width = grown.shape[1], (grown + errors * noisy).max(axis=0)
     grown, errors = divide(grown, width), divide(errors, width)
     grown[-1, width == 0] = 1  # Any nodes will do in a bin without a width.
-    width[np.isinf(plateau.width.ravel())] = np.inf
     count = np.broadcast_to(plateau.count, series.shape).ravel().astype(float)
     parameter = np.broadcast_to(expansion.alpha_s / expansion.lam, size)
-    last = np.broadcast_to(expansion.power + len(terms) - 1, size)
+    last = np.broadcast_to(expansion.power + len(grown) - 1, size)
 
     # Options that act together smooth each other, and then need fewer nodes each.
-    ratios, chances = lam_nodes(prior, expansion.lam, 14 if noisy else 34)
+    ratios, chances = _lam_nodes(prior, expansion.lam, 14 if noisy else 34)
     noise_nodes, sum_nodes = (7, 4) if prior else (23, 16)
     total = ratios.size * (noise_nodes + 1 if noisy else 1) * (sum_nodes if summed else 1)
     merged = total > _MOST_NODES or (prior is not None) + summed + noisy > 1
-    factors, weights = np.empty((2, _MOST_NODES if merged else total, size))
+    factors, weights = np.empty((2, _MOST_NODES if merged else total, size), dtype=np.float32)
     for bins in blocks(size, 2**16 // total + 1):
         sizes = at_each_lam(grown[:, bins], ratios)
         nodes = sizes.max(axis=0)
-        odds = lam_posterior(nodes, count[bins], ratios, chances)
+        odds = _lam_posterior(grown[:, bins], errors[:, bins], count[bins], ratios, chances)
         if noisy:
             nodes, noise = _noisy_maximum(sizes, at_each_lam(errors[:, bins], ratios), noise_nodes)
             odds = odds * noise
         if summed:
             stretch = _stretch(parameter[bins] / ratios[:, None], last[bins], sum_nodes)
             nodes = nodes * stretch[:, None]
-            odds = odds * _legendre(sum_nodes)[1][:, None, None, None]
+            odds = odds * gauss_legendre(sum_nodes)[1][:, None, None, None]
         found = nodes.reshape(total, -1), odds.reshape(total, -1)
         factors[:, bins], weights[:, bins] = merge_nodes(*found, _MOST_NODES) if merged else found
-    return PlateauMixture(width.reshape(series.shape), plateau.count, factors, weights)
+    unknown = np.asarray(np.isinf(plateau.width))
+    spread = np.flatnonzero((width > 0) & ~unknown.ravel())
+    return Posterior([(spread, _Widened(spread, width, count, factors, weights))], unknown)
 
 
 def learnt_lam(expansion: Expansion, prior: tuple[float, float]) -> Array:
     """The geometric mean of the posterior of lam in each bin."""
-    ratios, chances = lam_nodes(prior, expansion.lam)
-    widths = at_each_lam(expansion.grown(), ratios).max(axis=0)
+    ratios, chances = _lam_nodes(prior, expansion.lam)
     count = np.broadcast_to(expansion.plateau().count, expansion.series.shape).ravel()
-    mean = np.log(ratios) @ lam_posterior(widths, count.astype(float), ratios, chances)
+    mean = np.log(ratios) @ _lam_posterior(*_grown(expansion), count.astype(float), ratios, chances)
     return np.asarray(expansion.lam * np.exp(mean)).reshape(expansion.series.shape)

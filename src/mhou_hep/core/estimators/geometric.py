@@ -11,8 +11,8 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array
 from mhou_hep.core.band import Band
-from mhou_hep.core.distribution import Plateau
 from mhou_hep.core.distribution.inversion import Evaluate, Which
+from mhou_hep.core.distribution.plateau_mixture import PlateauMixture
 from mhou_hep.core.distribution.posterior import EvenLaw, Index, Posterior
 from mhou_hep.core.distribution.quadrature import rate_rule, uniform_sum
 
@@ -115,12 +115,6 @@ class _Model(EvenLaw):
             np.minimum(functools.reduce(np.maximum, crossings), 0, out=corners[k])
         return corners
 
-    def typical(self, logs: Array, corners: Array) -> Array:
-        """A rough size of the next term."""
-        rate = 0.75 * corners[min(1, self.last)] - 0.3
-        powers = np.arange(self.last + 1, 0, -1)[:, None]
-        return np.exp((logs + powers * rate).max(axis=0) - 0.4)  # type: ignore[no-any-return]
-
 
 class _NextTerm(_Model):
     """The closed form: on each piece of ``M`` the integrals over ``a`` are incomplete betas."""
@@ -161,18 +155,18 @@ class _NextTerm(_Model):
             tail = mass + (beyond - nu * filled) / (nu + 1)
             return tail, nu / (nu + 1) * (filled + beyond) / (x * unit[which])
 
-        return evaluate, unit * self.typical(all_logs, all_corners)
+        rate = 0.75 * all_corners[min(1, self.last)] - 0.3
+        return evaluate, unit * np.exp((all_logs + steps[:, None] * rate).max(axis=0) - 0.4)
 
 
-class _WholeSum(_Model):
+class _WholeSum(_Model, PlateauMixture):
     """All missing terms: a mixture of plateaus, over the rate and over `uniform_sum`."""
 
-    block = 64
+    block = 256
     accuracy = 1e-5
 
-    def sizes(self, bins: Index) -> tuple[Evaluate, Array]:
-        distinct, row = np.unique(bins, return_inverse=True)
-        logs = self.logs[:, distinct]
+    def nodes(self, bins: Index) -> tuple[Array, Array, float]:
+        logs = self.logs[:, bins]
         corners = self.corners(logs)
 
         def log_bound(log_rate: Array) -> Array:
@@ -193,15 +187,9 @@ class _WholeSum(_Model):
         half_widths, shares = uniform_sum(log_rate)
         half_widths *= np.exp(log_bound(log_rate) + (self.last + 1) * log_rate)[..., None]
         shares *= (mass / mass.sum(axis=1, keepdims=True))[..., None]
-        widths = half_widths.reshape(distinct.size, -1) * self.unit[distinct, None]
-        weights = shares.reshape(widths.shape)
-
-        def evaluate(size: Array, which: Which) -> tuple[Array, Array]:
-            plateaus = Plateau(widths[row[which]], self.nu)  # type: ignore[arg-type]
-            weight, x = weights[row[which]], size[:, None]
-            return np.vecdot(weight, plateaus.tail(x)), 2 * np.vecdot(weight, plateaus.pdf(x))
-
-        return evaluate, (self.unit[distinct] * self.typical(logs, corners))[row]
+        widths = half_widths.reshape(bins.size, -1) * self.unit[bins, None]
+        rising = np.argsort(widths, axis=1).T + np.arange(bins.size) * widths.shape[1]
+        return widths.take(rising), shares.take(rising), self.nu
 
 
 def _beta(factor: Array, power: float, omega: float, low: Any, high: Array) -> Array:

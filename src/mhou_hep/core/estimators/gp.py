@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -50,8 +50,9 @@ class GaussianProcess(StudentT):
     nugget
         The share of the coefficients' variance that is rough from bin to bin. If it is given,
         every bin counts as an observation of that variance, as in gsum, and coefficients that are
-        smoother than the nugget then give too narrow a band. By default it is 1e-4, and only
-        the patterns that stand out from the nugget and the noise count as observations.
+        smoother than the nugget then give too narrow a band. By default it is 1e-4, and the
+        variance is learnt from the mean square of the coefficients, which counts as many
+        observations as the bins hold independent ones. That does not rest on the kernel's shape.
     """
 
     name: ClassVar[str] = "gp"
@@ -73,15 +74,15 @@ class GaussianProcess(StudentT):
         process, filled = _Process(self, found), found.known.filled
         lengths = process.lengths()
         log_evidence, squares = process.evidence(lengths)
+        correlation = process.correlation(lengths)
         count: float = process.count
         if self.nugget is None:
-            spent = process.spent_on_noise(lengths)
-            count, squares = count - spent[0], max(squares - spent[1], 0)
+            count = process.independent(correlation)
+            squares = count * process.variance
         df, total = self.df + count, self.df * self.scale**2 + squares
         unknown = filled & (self.df == 0 and total < 1e-16)
         tau = math.sqrt(total / (df := df or 1))
         scale = tau * self.size(found)
-        correlation = process.correlation(lengths)
         if self.remainder == "sum" and np.ndim(found.ratio):
             ratio = found.ratio[filled]
             correlation *= np.outer(*[np.sqrt(1 - ratio**2)] * 2) / (1 - np.outer(ratio, ratio))
@@ -130,7 +131,8 @@ class _Process:
         counted = np.broadcast_to(found.counted, known.terms.shape)[:, filled]
         self.count = int(counted.sum())
         self.log_stretch = (found.log_stretch() * known.filled).sum()
-        noise = divide(noise, _variance(values[counted], noise[counted]))
+        self.variance = _variance(values[counted], noise[counted])
+        noise = divide(noise, self.variance)
         # Orders with the same bins and noise share a factorisation.
         groups: dict[bytes, tuple[Index, Array, list[Array]]] = {}
         for row, variances, own in zip(values, noise, counted, strict=True):
@@ -150,40 +152,30 @@ class _Process:
         distance = np.minimum(np.sqrt(square), 80)
         return np.exp(-distance) * (1 + distance if self.model.kernel == "matern" else 1)
 
-    def _factors(self, lengths: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """For each group: the Cholesky factor, the noise, and the whitened coefficients."""
+    def evidence(self, lengths: Array) -> tuple[float, float]:
+        """The log density of the terms over their references, and their whitened squares."""
         from scipy.linalg.lapack import dpotrf, dtrtrs
 
-        kernel = self.correlation(lengths)
+        kernel, squares, log_root = self.correlation(lengths), 0.0, 0.0
         for bins, diagonal, rows in self.groups:
             matrix = kernel.copy() if bins.size == self.size else kernel[np.ix_(bins, bins)]
             matrix.flat[:: bins.size + 1] += diagonal
             factor, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
             if failed:
                 raise MhouError("The GP's kernel is singular on these bins. Raise nugget=.")
-            yield factor, diagonal, dtrtrs(factor, np.transpose(rows), lower=True)[0]
-
-    def evidence(self, lengths: Array) -> tuple[float, float]:
-        """The log density of the terms over their references, and their whitened squares."""
-        squares, log_root = 0.0, 0.0
-        for factor, _, white in self._factors(lengths):
-            squares += float(np.sum(white**2))
-            log_root += white.shape[1] * float(np.log(factor.diagonal()).sum())
+            squares += float(np.sum(dtrtrs(factor, np.transpose(rows), lower=True)[0] ** 2))
+            log_root += len(rows) * float(np.log(factor.diagonal()).sum())
         return self.model.marginal(self.count, squares) - log_root - self.log_stretch, squares
 
-    def spent_on_noise(self, lengths: Array) -> tuple[float, float]:
-        """How many of the observations, and how much of their squares, the noise accounts for.
-
-        What remains is the effective number of parameters and the norm of the smooth part.
-        """
-        from scipy.linalg.lapack import dtrtri
-
-        count, squares = 0.0, 0.0
-        for factor, diagonal, white in self._factors(lengths):
-            inverse = dtrtri(factor, lower=True, overwrite_c=True)[0]
-            count += white.shape[1] * float(np.einsum("ij,ij->j", inverse, inverse) @ diagonal)
-            squares += float(np.sum((white.T @ inverse) ** 2 @ diagonal))
-        return count, squares
+    def independent(self, kernel: Array) -> float:
+        """The number of independent coefficients whose mean square scatters as `variance` does."""
+        total, scatter, square = 0.0, 0.0, kernel**2
+        for bins, diagonal, rows in self.groups:
+            weights = np.zeros(self.size)
+            weights[bins] = own = (1 + diagonal - _NUGGET) ** -2
+            total += len(rows) * float(own.sum())
+            scatter += len(rows) * float(weights @ square @ weights + own @ (1 - own))
+        return total**2 / scatter if total else 0.0
 
     def lengths(self) -> Array:
         """The given correlation lengths, or those of the highest evidence."""
@@ -225,10 +217,10 @@ def _highest(function: Callable[[float], float], low: float, high: float) -> flo
 
 
 def _variance(values: Array, noise: Array) -> float:
-    """A first guess of the coefficients' variance, by which to express their noise."""
-    variance = float(np.mean(values**2 + noise)) if noise.any() else 0.0
-    for _ in range(20 if variance else 0):
-        # Bins that are mostly noise have little say. The guess never falls far below the noise.
+    """The mean square of the coefficients, less their noise."""
+    variance = float(np.mean(values**2 + noise)) if values.size else 0.0
+    for _ in range(20 if noise.any() else 0):
+        # Bins that are mostly noise have little say. The result never falls far below the noise.
         weights = (variance / (variance + noise)) ** 2
         excess = np.average(values**2 - noise, weights=weights)
         variance = max(excess, np.median(noise) / math.sqrt(noise.size), variance / 4)

@@ -25,11 +25,17 @@ COLOURS = 3
 VANISHING = 1e-4
 #: Below this fraction it is used, but may have made the band too narrow.
 SMALL = 1e-2
+#: Corrections to a ratio that are below this fraction of it are rounding.
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
 class KnownTerms:
-    """Terms shaped (orders, bins), none of them smaller than its Monte Carlo error."""
+    """Terms shaped (orders, bins), none of them smaller than its Monte Carlo error.
+
+    A ratio that no correction changes, such as a prediction over itself, is exact. It has no
+    terms, and so gets no width.
+    """
 
     series: Series
     terms: Array
@@ -47,6 +53,10 @@ class KnownTerms:
         if series.errors is not None:
             sizes = np.maximum(np.abs(stated), term_errors(series, start))
             terms = np.copysign(sizes, stated) * stated.any(axis=0)
+        if series.derived:
+            sizes = np.abs(terms)
+            alone = (sizes > _ROUNDING * sizes.max(axis=0)).sum(axis=0) == 1
+            terms = terms * ~(alone & (start < len(terms) - 1))
         return cls(series, terms, stated, start)
 
     @cached_property
@@ -69,7 +79,7 @@ class KnownTerms:
         for order, size in enumerate(sizes[1:], 1):
             counts, small = size > VANISHING * before, size < SMALL * before
             last[counts], before = order, np.where(counts, size, before)
-        return last, small
+        return last, small & self.filled
 
     @cached_property
     def count(self) -> NDArray[np.int8]:
@@ -98,7 +108,8 @@ class KnownTerms:
     def flags(self, *, unknown: Any = False, small: Any = False) -> Flags:
         """The flags of a band, given the flat masks of bins without an estimate or at risk."""
         flags = series_flags(self.series, self.stated, self.start)
-        flags |= Flag.MC_NOISE.where((self.terms != self.stated).any(axis=0))
+        flags |= Flag.MC_NOISE.where((self.terms != self.stated).any(axis=0) & self.filled)
+        flags |= Flag.ZERO_WIDTH.where(self.stated.any(axis=0) & ~self.filled)
         flags |= Flag.NO_ESTIMATE.where(unknown) | Flag.SMALL_TERM.where(small)
         return flags.reshape(self.series.shape)
 

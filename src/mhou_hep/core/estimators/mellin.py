@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, finite
+from mhou_hep.core.arrays import divide, finite, frozen
 from mhou_hep.core.band import Band
 from mhou_hep.core.errors import MhouError
-from mhou_hep.core.flags import Flag, Flags
 from mhou_hep.core.mellin import CoefficientFunction, Function, as_functions, dominant_moment
 from mhou_hep.core.series import Series
 from mhou_hep.core.terms import need_power_series
@@ -49,6 +47,8 @@ class Mellin(Estimator):
     name: ClassVar[str] = "mellin"
     title: ClassVar[str] = "Mellin CH-bar"
     references: ClassVar[tuple[str, ...]] = CHBar.references
+    #: It needs more than a series, so a comparison of all methods leaves it out.
+    general: ClassVar[bool] = False
 
     moments: ArrayLike = ()
     lam: float | tuple[float, float] | Literal["learn"] | None = None
@@ -92,17 +92,14 @@ class Mellin(Estimator):
                 f"The moments add up to zero at {series.orders[-1]}, so they give no relative "
                 "band. Check them, or use CH-bar on the prediction itself."
             )
-        band = CHBar(lam=self.lam, remainder=self.remainder)(partonic)
-        law: Any = band.distribution
-        width = np.asarray(law.width * np.abs(central / np.where(total == 0, 1, total)))
-        return Band(
+        scaled = partonic.evolve(cumulative=frozen(partonic.cumulative * divide(central, total)))
+        band = CHBar(lam=self.lam, remainder=self.remainder)(scaled)
+        return replace(
+            band,
             series=series,
             estimator=self,
-            distribution=replace(law, width=width),
-            used=band.used,
             caption=f"Mellin {band.label}",
             remarks=("The Mellin method assumes that one moment and one channel dominate.",),
-            find_flags=partial(_flags, band, central),
         )
 
     def _moment_series(self, series: Series) -> Series:
@@ -120,7 +117,3 @@ class Mellin(Estimator):
             alpha_s=series.coupling.need_alpha_s(self.title),
             born_power=series.coupling.need_born_power(self.title),
         )
-
-
-def _flags(partonic: Band, central: Array) -> Flags:
-    return (partonic.flags & ~np.uint16(Flag.NEGATIVE)) | Flag.EMPTY.where(central == 0)

@@ -6,6 +6,8 @@ import numbers
 from collections.abc import Collection
 from typing import Any, Literal
 
+import numpy as np
+
 from mhou_hep.core.errors import MhouError
 
 #: What a distribution describes: the first missing order, or all missing orders together.
@@ -22,6 +24,12 @@ def check_number(owner: Any, name: str, low: float, high: float, *, whole: bool 
             f'{name} is {value!r}, but "{owner.name}" needs a {"whole " if whole else ""}number '
             f"from {low:g} to {high:g}."
         )
+
+
+def check_switch(owner: Any, name: str) -> None:
+    """Refuse an option that is neither True nor False."""
+    if not isinstance(value := getattr(owner, name), bool | np.bool_):
+        raise MhouError(f'{name} is {value!r}, but "{owner.name}" takes True or False.')
 
 
 def check_choice(owner: Any, name: str, choices: Collection[object]) -> None:

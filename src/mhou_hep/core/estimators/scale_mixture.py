@@ -11,7 +11,7 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, divide, frozen
 from mhou_hep.core.band import Band
-from mhou_hep.core.distribution.mixture import mixture
+from mhou_hep.core.distribution.mixture import Mixture
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.flags import Flag, Flags
 from mhou_hep.core.points import CENTRAL, Point, as_point, find_point, format_points
@@ -81,7 +81,7 @@ class ScaleAverage(Estimator):
         return Band(
             series=series,
             estimator=self,
-            distribution=mixture(components, offsets, weights),
+            distribution=Mixture(components, offsets, weights),
             used={"model": model, "points": points[1:], "weights": frozen(weights)},
             caption=f"{bands[0].label}, {len(points)}-point {self.title}",
             remarks=(*bands[0].remarks, *remarks),

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 #: The values among which the expansion parameter is learnt, with a flat prior.
 _RATIOS = np.linspace(0.1, 0.9, 33)
+#: It is learnt from at most this many bins, evenly spread.
+_MOST_FITTED = 2048
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,7 +39,8 @@ class StudentT(Estimator):
     ratio
         The expansion parameter, between 0 and 1, for all bins or for each. By default it is
         ``3 alpha_s``. With "fit", or if the coupling is not known, it is the mean of a posterior
-        from the known orders of all bins, with a flat prior from 0.1 to 0.9.
+        from the known orders, with a flat prior from 0.1 to 0.9. The bins of a histogram are
+        not independent, so all together count as one series.
     ref
         The reference size, for all bins or for each. By default "LO", each bin's first term.
     excluded
@@ -93,7 +96,9 @@ class StudentT(Estimator):
 
     def log_evidence(self, series: Series) -> Array:
         """The logarithm of the density of each bin's known terms, divided by its reference."""
-        return self._log_evidences(self.coefficients(series)).reshape(series.shape)
+        found = self.coefficients(series)
+        log = self.marginal(found.count, found.squares()) - found.log_stretch()
+        return np.reshape(log, series.shape)
 
     def coefficients(self, series: Series) -> Coefficients:
         """The series as the model reads it."""
@@ -112,9 +117,7 @@ class StudentT(Estimator):
                 raise MhouError("ref is zero in a bin that is not empty. Give it a size there.")
         with_ratio = functools.partial(Coefficients, known, np.abs(ref), power, counted)
         if isinstance(self.ratio, str) or (self.ratio is None and series.alpha_s is None):
-            logs = np.array([self._log_evidences(with_ratio(ratio)) for ratio in _RATIOS])
-            total = logs[:, known.filled & np.isfinite(logs).all(axis=0)].sum(axis=1)
-            return with_ratio(np.average(_RATIOS, weights=np.exp(total - total.max())), True)
+            return with_ratio(self._fitted_ratio(with_ratio(1.0)), True)
         given = COLOURS * np.asarray(series.alpha_s) if self.ratio is None else self.ratio
         ratio = _per_bin(given, "ratio", series)
         if not np.all((ratio > 0) & (ratio < 1)):
@@ -178,8 +181,21 @@ class StudentT(Estimator):
             log = gammaln(df / 2) - df / 2 * np.log((prior + squares) / 2)
         return norm + log - count / 2 * math.log(2 * math.pi)
 
-    def _log_evidences(self, found: Coefficients) -> Array:
-        return self.marginal(found.count, found.squares()) - found.log_stretch()  # type: ignore[no-any-return]
+    def _fitted_ratio(self, plain: Coefficients) -> float:
+        """The posterior mean, for coefficients at a ratio of 1 and their mean log evidence."""
+        terms = plain.known.terms
+        bins = np.flatnonzero(plain.known.filled & plain.counted.any(axis=0))
+        if bins.size > _MOST_FITTED:
+            bins = bins[np.linspace(0, bins.size - 1, _MOST_FITTED).astype(int)]
+        counted, power = (
+            np.broadcast_to(array, terms.shape)[:, bins] for array in (plain.counted, plain.power)
+        )
+        stretch = power * counted * np.log(_RATIOS)[:, None, None]
+        squares = (plain.of(terms)[:, bins] ** 2 * np.exp(-2 * stretch)).sum(axis=1)
+        logs = self.marginal(counted.sum(axis=0), squares) - stretch.sum(axis=1)
+        usable = np.isfinite(logs).all(axis=0)
+        mean = logs[:, usable].sum(axis=1) / max(usable.sum(), 1)
+        return float(np.average(_RATIOS, weights=np.exp(mean - mean.max())))
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ from mhou_hep.core.terms import flat, series_flags, split_terms
 
 from . import as_estimator
 from .base import Estimator
+from .options import check_switch
 
 if TYPE_CHECKING:
     from mhou_hep.core.series import Series
@@ -55,6 +56,9 @@ class Templates(Estimator):
     shifts: Any = field(default=(), repr=False)
     relative: bool = False
     plus: str | Estimator | None = None
+
+    def __post_init__(self) -> None:
+        check_switch(self, "relative")
 
     def __call__(self, series: Series) -> Band:
         named = self._named()
@@ -111,7 +115,10 @@ def gaussian_band(
     It is infinite in the bins that are ``unknown``. ``fields`` are further fields of the band.
     """
     modes = modes.reshape(len(modes), math.prod(series.shape))
-    sigma = np.where(np.ravel(unknown), np.inf, np.sqrt(np.einsum("ij,ij->j", modes, modes)))
+    sigma = np.sqrt(np.einsum("ij,ij->j", modes, modes))
+    extreme = (sigma < 1e-140) | (sigma > 1e140)  # The squares have left the range of floats.
+    sigma[extreme] = np.hypot.reduce(modes[:, extreme], axis=0, initial=0)
+    sigma = np.where(np.ravel(unknown), np.inf, sigma)
     fields.setdefault("find_flags", functools.partial(_flags, series, sigma))
     return Band(
         series=series,
