@@ -120,3 +120,9 @@ def test_plots_are_written(line, tmp_path):
     pytest.importorskip("matplotlib")
     mhou(f"{line} --plot", tmp_path / "plot.svg")
     assert "<svg" in (tmp_path / "plot.svg").read_text()
+
+
+def test_a_flag_of_one_method_is_not_laid_on_the_others():
+    output = mhou("series --paper pp_H --method chbar --method geometric")
+    assert row(output, "LO")[-3:] == ["no", "estimate", "(geometric)"]
+    assert row(output, "NLO")[-1] == "growing"

@@ -68,3 +68,8 @@ def test_refusals(ax):
         plot_posterior(Series([0, 0], alpha_s=0.1, born_power=0).band(), ax=ax)
     with pytest.raises(MhouError, match="no probability"):
         plot_posterior(paper_series("pp_H").band(RebuiltMuR()), ax=ax)
+
+
+def test_a_band_without_an_estimate_does_not_set_the_range(ax):
+    plot_intervals(paper_series("pp_H"), ["chbar", "geometric"], ax=ax)
+    assert np.abs(ax.get_ylim()).max() < 100

@@ -68,14 +68,16 @@ def plot_intervals(
     bars = _bars(found, orders, sorted(levels))
     # With one known term, the outer intervals are so wide that they would dwarf all others.
     framed = [
-        row[1:]
-        for (_, rank, _), rows in bars.items()
-        for row in rows
-        if rank == 0 or row[0] > 0.5 or len(orders) == 1
+        _limits(band, level)
+        for bands in found
+        for order, band in bands.items()
+        if order in orders and not band.flagged(Flag.NO_ESTIMATE)
+        for rank, level in enumerate(band.intervals(sorted(levels)))
+        if rank == 0 or order != orders[0] or len(orders) == 1
     ]
     seen = np.append(framed, [series.values(order) for order in orders])
-    seen = seen[np.isfinite(seen)]
-    frame = seen.min() - 0.2 * np.ptp(seen), seen.max() + 0.2 * np.ptp(seen)
+    margin = 0.2 * (np.ptp(seen) or abs(seen[0]))
+    frame = seen.min() - margin, seen.max() + margin
     ax = axes_or_new(ax)
     for (i, rank, label), rows in bars.items():
         x, *sides = np.transpose(rows)

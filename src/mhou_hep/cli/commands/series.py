@@ -184,24 +184,37 @@ def _listing() -> Summary:
     return Summary(f"The observables of {CREDIT}", (), header, rows)
 
 
+def _flags(bands: Sequence[Band]) -> str:
+    """The flags of one order. One that speaks of the band, not the series, names its methods."""
+    from mhou_hep.core import Flag
+
+    words = []
+    for flag in Flag:
+        if labels := [band.label for band in bands if band.flagged(flag)]:
+            own = flag & (Flag.NO_ESTIMATE | Flag.ZERO_WIDTH | Flag.SMALL_TERM | Flag.MC_NOISE)
+            named = own and len(labels) < len(bands)
+            words.append(f"{flag.label} ({'; '.join(labels)})" if named else flag.label)
+    return ", ".join(words)
+
+
 def _table(
     series: Series,
     found: Sequence[tuple[dict[str, Band], dict[str, str]]],
     levels: Sequence[float],
 ) -> Summary:
     """A row for each order, and a column for each method and level."""
-    from mhou_hep.core import Flag, Summary
+    from mhou_hep.core import Summary
     from mhou_hep.core.band import tabulate
 
     cells: dict[tuple[int, str], dict[str, str]] = {}
-    flags: dict[str, Flag] = {}
+    by_order: dict[str, list[Band]] = {}
     remarks = []
     for i, (bands, refused) in enumerate(found):
         for order, band in bands.items():
             own = tabulate([band], "", series, levels=levels)
             for name, cell in zip(own.header[2:-1], own.rows[0][2:-1], strict=True):
                 cells.setdefault((i, name), {})[order] = cell
-            flags[order] = flags.get(order, Flag(0)) | int(band.flags)
+            by_order.setdefault(order, []).append(band)
             remarks += [f"Note: {note}" for note in band.notes]
         remarks += [f"{band.label} at {order}: {why}" for order, why in refused.items()]
     rows = [
@@ -209,10 +222,10 @@ def _table(
             order,
             f"{series.values(order):.6g}",
             *(column.get(order, "-") for column in cells.values()),
-            flags[order].label,
+            _flags(by_order[order]),
         ]
         for order in series.orders
-        if order in flags
+        if order in by_order
     ]
     title = "Hadronic series" if series.hadronic else "Non-hadronic series"
     header = ["order", "value", *(name for _, name in cells), "flags"]
