@@ -114,6 +114,13 @@ def test_awkward_bins_get_a_band_or_a_flag(method):
 
 
 @every_method
+def test_one_number_gives_plain_numbers_however_far_out(method):
+    band = with_scales(ORDINARY[0]).band(method)
+    assert all(isinstance(end, float) for end in band.interval())
+    assert_allclose(band.cdf([-1e308, 1e308]), [0, 1], atol=1e-15)
+
+
+@every_method
 def test_draws_follow_the_distribution_function(method):
     band = with_scales([ORDINARY[1], AWKWARD["late"], AWKWARD["empty"]]).band(method)
     draws, q = band.rvs(20_000, rng=3), np.array([0.02, 0.16, 0.4, 0.6, 0.84, 0.98])[:, None]

@@ -86,7 +86,7 @@ class Symmetric(Distribution):
         half = self.half_width(np.asarray(1 - level))
         low = central - half
         half += central
-        return low, half
+        return low, half[()]
 
     def from_gaussian(self, z: Array) -> Array:
         from scipy.special import ndtr

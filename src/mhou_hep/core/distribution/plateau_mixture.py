@@ -50,7 +50,7 @@ class PlateauMixture(EvenLaw):
             log_moment, flat, height = table.take(passed * stride + own, axis=1)
             far = np.maximum(size, edges[own])
             falling = np.exp(log_moment - n * np.log(far))
-            tail = flat + (falling - n * size * height) / (n + 1)
+            tail = flat + (falling - size * height * n) / (n + 1)
             return tail, (falling / far + height) * n / (n + 1)
 
         return evaluate, typical[column]
