@@ -22,7 +22,7 @@ _HOMES = {
         "Series",
         "running_coupling",
     ),
-    "core.comparison": ("compare",),
+    "core.comparison": ("compare_methods",),
     "core.covariance": ("TheoryCovariance",),
     "core.estimators.abc": ("ABC",),
     "core.estimators.geometric": ("Geometric",),
@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     from .core import MhouWarning as MhouWarning
     from .core import Series as Series
     from .core import running_coupling as running_coupling
-    from .core.comparison import compare as compare
+    from .core.comparison import compare_methods as compare_methods
     from .core.covariance import TheoryCovariance as TheoryCovariance
     from .core.estimators.abc import ABC as ABC
     from .core.estimators.calibrated import Calibrated as Calibrated

@@ -19,7 +19,7 @@ from .series import Series
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Comparison(Displayed, Mapping[str, Band]):
-    """The bands of several methods by their labels. Made by `compare`."""
+    """The bands of several methods by their labels. Made by `compare_methods`."""
 
     #: The series or prediction, up to the order of the bands.
     series: Series
@@ -94,7 +94,7 @@ class Comparison(Displayed, Mapping[str, Band]):
         return [f"Left out {name}: {reason}" for name, reason in self.skipped.items()]
 
 
-def compare(
+def compare_methods(
     series: Series,
     methods: Sequence[str | Estimator] | None = None,
     *,
@@ -113,12 +113,12 @@ def compare(
 
     Examples
     --------
-    >>> found = compare(Series([5.6, 13.3, 18.37], alpha_s=0.115, born_power=2))
+    >>> found = compare_methods(Series([5.6, 13.3, 18.37], alpha_s=0.115, born_power=2))
     >>> print(f"{found['geometric'].interval()[1]:.1f}", "scale" in found.skipped)
     21.0 True
     """
     if not isinstance(series, Series):
-        raise MhouError('compare takes one series or prediction, such as run["y34"].')
+        raise MhouError('compare_methods takes one series or prediction, such as run["y34"].')
     listed = [methods] if isinstance(methods, str | Estimator) else methods
     used = series.up_to(order)
     bands: dict[str, Band] = {}

@@ -20,12 +20,13 @@ from mhou_hep.core.estimators import Estimator, as_estimator
 from mhou_hep.core.orders import UNSTATED
 from mhou_hep.core.points import CENTRAL, Point
 from mhou_hep.core.series import Series
+from mhou_hep.core.summing import summed
 
 from . import arithmetic, slots
 from . import axes as ax
 from .band import PredictionBand
 from .bins import Bins
-from .regroup import Groups, regroup, split_index, summed
+from .regroup import Groups, regroup, split_index
 from .slots import Slot
 from .units import EVENTS, as_unit, conversion
 

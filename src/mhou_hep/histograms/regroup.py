@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import boost_histogram as bh
@@ -12,9 +11,10 @@ import hist
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mhou_hep.core.arrays import Array, divide, finite, frozen
+from mhou_hep.core.arrays import Array, divide, finite
 from mhou_hep.core.errors import MhouError
-from mhou_hep.core.series import ERROR_KINDS, Series
+from mhou_hep.core.series import Series
+from mhou_hep.core.summing import summed
 
 from . import axes as ax
 
@@ -121,42 +121,6 @@ def split_index(axes: ax.Axes, index: Any) -> dict[int, Any]:
     return {
         i: item for i, item in items.items() if not isinstance(item, slice) or item != slice(None)
     }
-
-
-def summed(series: Series, add: Callable[[Array], Array], *, merges: bool = True) -> Series:
-    """Apply a sum over bins to values and variances, and average the coupling with it."""
-    if merges and series.derived == "ratio":
-        raise MhouError(
-            "Bins of a ratio cannot be added up. Rebin, project or sum the numerator and the "
-            "denominator first, and then divide."
-        )
-
-    def mean(per_bin: Any) -> Any:
-        if not isinstance(per_bin, np.ndarray):
-            return per_bin
-        weight = np.abs(series.cumulative[-1])
-        plain = divide(add(per_bin), add(np.ones(series.shape)), per_bin.flat[0])
-        total = add(weight)
-        return frozen(np.where(total > 0, divide(add(per_bin * weight), total), plain))
-
-    def quadrature(errors: Array) -> Array:
-        return frozen(np.sqrt(add(errors**2)))
-
-    alpha_s, shift = mean(series.alpha_s), mean(series.power_shift)
-    if isinstance(alpha_s, np.ndarray) and alpha_s.ndim == 0:
-        alpha_s = float(alpha_s)
-    stored = any(layer.kind == "low" for layer in series.variations)
-    return series.evolve(
-        cumulative=frozen(add(series.cumulative)),
-        errors=None if series.errors is None else quadrature(series.errors),
-        variations={
-            layer: quadrature(array) if layer.kind in ERROR_KINDS else frozen(add(array))
-            for layer, array in series.variations.items()
-        },
-        coupling=replace(series.coupling, alpha_s=alpha_s),
-        power_shift=None if shift is None else frozen(np.rint(shift)),
-        envelope_summed=series.envelope_summed or (merges and stored),
-    )
 
 
 def regroup(series: Series, axes: ax.Axes, groups: dict[int, Groups]) -> tuple[Series, ax.Axes]:

@@ -14,8 +14,8 @@ from mhou_hep.core.arrays import Array, blocks, divide, finite, frozen
 from mhou_hep.core.band import Band
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.summing import summed
 from mhou_hep.histograms import PredictionBand
-from mhou_hep.histograms.regroup import summed
 
 from . import mixing
 from .response import ONE_SIGMA, Response, kept_positive, positive_jet

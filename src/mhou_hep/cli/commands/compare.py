@@ -35,7 +35,7 @@ def command(
     the table says why.
     """
     from mhou_hep.core import MhouError
-    from mhou_hep.core.comparison import compare
+    from mhou_hep.core.comparison import compare_methods
     from mhou_hep.histograms.files import check_output
 
     estimators = options.estimators(methods) or None
@@ -54,7 +54,7 @@ def command(
     found, errors = [], []
     for name in options.progress(names, "Comparing"):
         try:
-            comparison = compare(run[name], estimators, order=order)
+            comparison = compare_methods(run[name], estimators, order=order)
         except MhouError as error:
             errors.append(str(error))
             continue

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from mhou_hep.core.arrays import Array, divide
+from mhou_hep.core.arrays import Array
 from mhou_hep.core.band import Band
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.summing import summed
 
 from . import as_estimator
 from .base import Estimator
@@ -87,14 +88,6 @@ def _inclusive(series: Series) -> Series:
     def upwards(values: Array) -> Array:
         return np.cumsum(values[..., ::-1], axis=-1)[..., ::-1]
 
-    coupling = series.coupling
-    if isinstance(alpha_s := series.alpha_s, np.ndarray):
-        weight = np.abs(series.cumulative[-1])
-        mean = divide(upwards(weight * alpha_s), upwards(weight))
-        coupling = replace(coupling, alpha_s=np.where(mean > 0, mean, alpha_s))
-    return series.evolve(
-        cumulative=upwards(series.cumulative),
-        errors=None if series.errors is None else np.sqrt(upwards(series.errors**2)),
-        variations={k: upwards(a) for k, a in series.variations.items() if k.kind == "value"},
-        coupling=coupling,
-    )
+    # The sum of stored envelopes is not the envelope of the sum.
+    points = {key: array for key, array in series.variations.items() if key.kind == "value"}
+    return summed(series.evolve(variations=points), upwards)
