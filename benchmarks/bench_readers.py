@@ -25,6 +25,13 @@ FEWZ_HEADER = """ CMS collision Energy = 13000
  Integration Error (pb) = 0.5
   ----   Z/W pT   ----
 """
+MCFM_HEADER = """ ( Cross-section is: 1 +/- 0.1)
+ ( 1 [nproc]
+ ( lo [part]
+ ( 8000 [sqrts]
+ ( 80 [scale]
+ ( 80 [facscale]
+"""
 
 
 def text(columns, form, delimiter=" "):
@@ -66,6 +73,12 @@ def samples(rng, n):
         blocks = ("".join(lines[i : i + size]) for i in range(0, n, size))
         whole = "".join(f"# h{i} index {i}\n{block}\n\n" for i, block in enumerate(blocks))
         yield f"POWHEG in histograms of {size} bins", "many.top", whole, rows, None
+    block = "".join(lines[:100])
+    whole = "".join(f"# h{i} index {i}\n{block}\n\n" for i in range(n // 100))
+    yield "POWHEG in histograms of the same 100 bins", "many.top", whole, block * (n // 100), None
+
+    for size in (100, 10_000):
+        yield from classic(value[:size], n // size)
 
     rows = text([low, high, *pairs(1)], "%.16g")
     whole = f"#qTlo qThi PDF0  uncertainty\n{rows}0 {high[-1]} {value.sum()} 1\n"
@@ -79,6 +92,35 @@ def samples(rng, n):
     yield "CSV", "pt.csv", header + rows, rows, ","
     whole = (header + rows).replace(",", ";").replace(".", ",")
     yield "CSV with decimal commas", "pt.csv", whole, rows, ","
+    whole = "".join('"' + line.replace(",", '","') + '"\n' for line in (header + rows).split())
+    yield "CSV with quotes", "pt.csv", whole, rows, ","
+    whole = "".join(f"region,{line}\n" for line in (header + rows).split())
+    yield "CSV with a column of text", "pt.csv", whole, rows, ","
+
+
+def classic(values, count):
+    """The files of MCFM 6 to 8 and DYNNLO, each with ``count`` histograms of these values."""
+    size, total = len(values), values.sum()
+    columns = [np.arange(size) + 0.5, values, values / 100]
+    rows = text(columns, "%15.6G")
+    fill = "  xbin = id->FindBin(%12.5f);\n  id -> SetBinContent( xbin, %15.8G);\n"
+    statements = text(columns, fill + "  id -> SetBinError( xbin, %15.8G);")
+    top = (
+        f'  SET SYMBOL 5O SIZE 1.8\n  TITLE BOTTOM "h@"\n  SET LIMITS X 0.0 {size}.0\n'
+        f'  SET ORDER X Y DY\n{rows}   PLOT\n  TITLE 2.8 1.2 "INTGRL = {total:.4E} "\n   NEW PLOT\n'
+    )
+    dat = f" HIST = @\n h@\n{rows}\n AVG = 0  RMS = 0 INTEGRAL = {total:.4E}\n"
+    macro = f'TH1F *hist = new TH1F( "id@", "h@", {size}, 0, {size});\n{statements}'
+    files = {
+        "MCFM 8 .dat": (MCFM_HEADER, dat, ""),
+        "MCFM 8 .top": (MCFM_HEADER, top, ""),
+        "MCFM 8 .C": (MCFM_HEADER.replace(" (", "//") + "{\n", macro, "}\n"),
+        "DYNNLO .top": (" (order= 0\n (mur= 91\n (muf= 91\n (runstring=run\n", top, ""),
+    }
+    for job, (start, block, end) in files.items():
+        whole = start + "".join(block.replace("@", str(i)) for i in range(count)) + end
+        name = f"run{job.split()[-1]}"
+        yield f"{job} in histograms of {size} bins", name, whole, rows * count, None
 
 
 def read(path):

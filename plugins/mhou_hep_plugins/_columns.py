@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import math
 import re
@@ -14,16 +13,17 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mhou_hep.core import CENTRAL, MhouError, Point
+from mhou_hep.core import CENTRAL, ORDER_PATTERN, MhouError, Point
 from mhou_hep.histograms import Bins
 from mhou_hep.io import find_scale, join_edges, parse_scale, read_text
 
 Array: TypeAlias = NDArray[np.float64]
 #: A regular expression for a number in C or Fortran notation.
 NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eEdD][+-]?\d+)?"
+#: The name of an order as a word within a longer name.
+ORDER = re.compile(rf"(?i)(?<![a-z0-9]){ORDER_PATTERN}(?![a-z0-9])")
 _T = TypeVar("_T")
 _CLOCK_TICK = 20_000_000  # ns, within which two changes of a file can get the same time
-_MOST_KEPT_EDGES = 400
 _SETTING = re.compile(r"(?m)^[ \t]*(\w[\w-]*)(?:[ \t]*=[ \t]*|[ \t]+)([^\s#!]+)")
 
 
@@ -32,13 +32,14 @@ class Shared:
 
     def __init__(self, parse: Callable[..., Sequence[Bins]], *arguments: Any) -> None:
         self._parse = functools.partial(parse, *arguments)
+        self._parsed: Sequence[Bins] = ()
 
-    @functools.cached_property
-    def _parsed(self) -> Sequence[Bins]:
-        return self._parse()
+    def _take(self, index: int) -> Bins:
+        self._parsed = self._parsed or self._parse()
+        return self._parsed[index]
 
     def __getitem__(self, index: int) -> Callable[[], Bins]:
-        return lambda: self._parsed[index]
+        return functools.partial(self._take, index)
 
 
 def grid(bounds: Array) -> tuple[list[Array], NDArray[np.intp] | slice]:
@@ -61,50 +62,6 @@ def grid(bounds: Array) -> tuple[list[Array], NDArray[np.intp] | slice]:
         f"its {len(bounds)} rows do not fill a grid of {' x '.join(map(str, shape))} bins once "
         "each. Is the file cut off, or a row missing or repeated?"
     )
-
-
-def histograms(
-    edges: Sequence[Array],
-    values: Iterable[Array],
-    errors: Iterable[Array | None],
-    *,
-    density: bool = False,
-    labels: Sequence[str] = (),
-    overflow: Sequence[tuple[float, float]] | None = None,
-) -> list[Bins]:
-    """One histogram for each column of ``values``, all on the same axes.
-
-    ``overflow`` has a (content, error) for each column.
-    """
-    shape = [len(e) - 1 for e in edges]
-    key = tuple(e.tobytes() for e in edges), tuple(labels), bool(overflow)
-    axes, volumes = (_binning if sum(shape) < _MOST_KEPT_EDGES else _binning.__wrapped__)(*key)
-    axes = tuple(map(copy.copy, axes))  # Users can change the label of an axis.
-    size = volumes if density else 1.0
-
-    def content(numbers: Array, column: int, which: int) -> Array:
-        inside = numbers.reshape(shape) * size
-        return np.append(inside, overflow[column][which]) if overflow else inside
-
-    return [
-        Bins(axes, content(value, i, 0), None if error is None else abs(content(error, i, 1)))
-        for i, (value, error) in enumerate(zip(values, errors, strict=True))
-    ]
-
-
-@functools.lru_cache(maxsize=128)
-def _binning(
-    packed: tuple[bytes, ...], labels: tuple[str, ...], overflow: bool
-) -> tuple[tuple[Any, ...], Array]:
-    """The axes and the sizes of the bins. All orders and scales of a run have the same."""
-    edges = [np.frombuffer(e) for e in packed]
-    axes = tuple(
-        Bins.from_edges(
-            e, e[1:], labels=labels[i : i + 1], overflow=(0, 0) if overflow else None
-        ).axes[0]
-        for i, e in enumerate(edges)
-    )
-    return axes, functools.reduce(np.multiply.outer, (e[1:] - e[:-1] for e in edges))
 
 
 def totals(values: Iterable[float], errors: Iterable[float]) -> list[Bins]:
@@ -188,5 +145,6 @@ def per_folder(find: Callable[[Path], _T]) -> Callable[[Path], _T]:
 
 
 def files_in(folder: Path, suffix: str) -> list[Path]:
-    """The files with this suffix, without hidden ones."""
-    return sorted(file for file in folder.glob(f"[!.]*{suffix}") if file.is_file())
+    """The files with this suffix, gzipped or not, without hidden ones."""
+    found = (file for end in (suffix, f"{suffix}.gz") for file in folder.glob(f"[!.]*{end}"))
+    return sorted(filter(Path.is_file, found))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -99,6 +100,16 @@ def _short(value: Any) -> str:
             return " to ".join(dict.fromkeys(_short(float(x)) for x in (array.min(), array.max())))
         return f"({', '.join(map(_short, value))})"
     return value if isinstance(value, str) else json.dumps(value)
+
+
+def encodable(text: str) -> str:
+    """With "?" for the bytes of a file's name that are not UTF-8."""
+    return text.encode(errors="replace").decode()
+
+
+def one_line(text: str) -> str:
+    """With one blank for each run of blanks, line ends and control characters."""
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", encodable(text))
 
 
 def rows(template: str, columns: Iterable[Any]) -> str:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,12 +29,39 @@ class Block(NamedTuple):
     bins: Callable[[], Bins]
 
 
+def scan(pattern: str, text: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    """The matches of ``pattern`` in any letter case.
+
+    If it starts with a letter, only the places of that letter are tried: rows of numbers are
+    passed over many times faster than a regular expression does it.
+    """
+    regex = _compiled(pattern)
+    if not pattern[0].isalpha():
+        yield from regex.finditer(text, start, end)
+        return
+    big, small = pattern[0].upper(), pattern[0].lower()
+    next_big = next_small = -1
+    while start < end:
+        if next_big < start and (next_big := text.find(big, start, end)) < 0:
+            next_big = end
+        if next_small < start and (next_small := text.find(small, start, end)) < 0:
+            next_small = end
+        start = next_big if next_big < next_small else next_small
+        if match := regex.match(text, start, end):
+            yield match
+        start = match.end() if match else start + 1
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
 def split(text: str, path: Path, start: str, end: str) -> Iterator[tuple[re.Match[str], int]]:
     """Each match of ``start``, with the offset at which ``end`` closes that block."""
-    starts = list(re.finditer(start, text, re.IGNORECASE))
-    closing = re.compile(end, re.IGNORECASE)
+    starts = list(scan(start, text, 0, len(text)))
     for match, limit in zip(starts, [*(m.start() for m in starts[1:]), len(text)], strict=False):
-        if not (closed := closing.search(text, match.end(), limit)):
+        if not (closed := next(scan(end, text, match.end(), limit), None)):
             raise MhouError(
                 f"{path}, line {line_number(text, match.start())}: this histogram has no end. "
                 "The file is cut off or damaged: copy or write it again."
@@ -44,7 +71,7 @@ def split(text: str, path: Path, start: str, end: str) -> Iterator[tuple[re.Matc
 
 def find(pattern: str, text: str, path: Path, span: tuple[int, int], what: str) -> re.Match[str]:
     """The first match within the block ``span``, which must have one."""
-    if match := re.compile(pattern, re.IGNORECASE).search(text, *span):
+    if match := next(scan(pattern, text, *span), None):
         return match
     raise MhouError(f"{path}, line {line_number(text, span[0])}: this histogram lacks {what}.")
 
@@ -60,7 +87,7 @@ def numbers(match: re.Match[str], path: Path) -> list[float]:
 
 def topdrawer(text: str, path: Path, *, loses_last_bin: bool = False) -> Iterator[Block]:
     """The histograms of a Topdrawer file."""
-    opened = re.findall(r"(?i)SET[ \t]+SYMBOL", text)
+    opened = list(scan(r"SET[ \t]+SYMBOL", text, 0, len(text)))
     blocks = list(split(text, path, r'TITLE[ \t]+BOTTOM[ \t]+"([^\n]*)"', r"NEW[ \t]+PLOT"))
     if len(opened) > len(blocks):
         raise MhouError(f"{path}: a histogram has no title. The file is cut off or damaged.")
@@ -72,9 +99,9 @@ def topdrawer(text: str, path: Path, *, loses_last_bin: bool = False) -> Iterato
 def _topdrawer_bins(text: str, path: Path, span: tuple[int, int], loses_last_bin: bool) -> Bins:
     look = partial(find, text=text, path=path, span=span)
     low, high = numbers(look(r"LIMITS[ \t]+X\s+(\S+)\s+(\S+)", what="SET LIMITS X"), path)
-    (integral,) = numbers(look(r"INTGRL\s*=\s*(\S+)", what="INTGRL"), path)
     start = look(r"ORDER[ \t]+X[ \t]+Y[ \t]+DY", what="SET ORDER X Y DY").end()
-    end = look(r"\n[ \t]*PLOT", what="PLOT").start()
+    end = look("PLOT", span=(start, span[1]), what="PLOT").start()
+    (integral,) = numbers(look(r"INTGRL\s*=\s*(\S+)", span=(end, span[1]), what="INTGRL"), path)
     rows = parse_table(text, path, start=start, end=end, columns=3)
     total, size = rows[:, 1].sum(), np.abs(rows[:, 1]).sum()
     # Where signs cancel, the integral says little about the width.
@@ -95,18 +122,19 @@ def bin_width(centres: Any, low: float, estimate: float | None = None) -> float:
 
     It is the widest that fits or, given an ``estimate``, the one nearest to that.
     """
-    gaps = np.diff(centres, prepend=2 * low - centres[0])
-    if np.any(gaps <= 0):
+    gaps = centres - np.concatenate(([2 * low - centres[0]], centres[:-1]))
+    least = gaps[gaps.argmin()]
+    if least <= 0:
         raise MhouError("the bin centres do not increase from the lower limit on")
-    if gaps.max() > 1e7 * gaps.min():
+    if gaps[gaps.argmax()] > 1e7 * least:
         raise MhouError("the bin centres do not lie on even bins")
     if estimate is None and len(centres) == 1:
         raise MhouError("the width of its only bin cannot be told. Use the .dat or .C file")
-    for parts in [max(1, round(gaps.min() / estimate))] if estimate else range(1, 65):
-        steps = np.rint(gaps / (gaps.min() / parts))
-        places = np.cumsum(steps) - steps[0] / 2
+    for parts in [max(1, round(least / estimate))] if estimate else range(1, 65):
+        steps = np.rint(gaps / (least / parts))
+        places = steps.cumsum() - steps[0] / 2
         width = float((centres[-1] - low) / places[-1])
-        if steps[0] % 2 and np.allclose((centres - low) / width, places, 0, _OFF_CENTRE):
+        if steps[0] % 2 and np.abs((centres - low) / width - places).max() <= _OFF_CENTRE:
             return width
     raise MhouError("the bin centres do not lie on even bins. Is a row damaged?")
 
@@ -119,9 +147,16 @@ def place_rows(rows: Any, low: float, width: float, count: float) -> Bins:
     values, errors = np.zeros((2, size))
     values[index], errors[index] = rows[:, 1], rows[:, 2]
     high = low + size * float(f"{width:.6g}")
-    return Bins.from_edges(
-        np.linspace(low, float(f"{high:.12g}"), size + 1), values, errors, density=True
-    )
+    edges = _even(low, float(f"{high:.12g}"), int(size))
+    return Bins.from_columns([edges], [values], [errors], density=True)[0]
+
+
+def _even(low: float, high: float, size: int) -> Any:
+    """The edges of even bins. Those of small histograms are shared, and must not be changed."""
+    return (_shared_edges if size <= 1000 else np.linspace)(low, high, size + 1)
+
+
+_shared_edges = lru_cache(maxsize=128)(np.linspace)
 
 
 def even_edges(centres: Any) -> Any:
@@ -129,8 +164,8 @@ def even_edges(centres: Any) -> Any:
     if len(centres) < 2:
         raise MhouError("the width of its only bin cannot be told. Use another of the run's files")
     width = (centres[-1] - centres[0]) / (len(centres) - 1)
-    if width <= 0 or not np.allclose(np.diff(centres), width, rtol=_OFF_CENTRE, atol=0):
+    if width <= 0 or np.abs(centres[1:] - centres[:-1] - width).max() > _OFF_CENTRE * width:
         raise MhouError("the bin centres are not evenly spaced, so the edges cannot be told")
     decimals = 6 - math.floor(math.log10(width))
-    low, high = round(centres[0] - width / 2, decimals), round(centres[-1] + width / 2, decimals)
-    return np.linspace(low, high, len(centres) + 1)
+    low, high = float(centres[0] - width / 2), float(centres[-1] + width / 2)
+    return _even(round(low, decimals), round(high, decimals), len(centres))

@@ -51,10 +51,12 @@ def read(path: Path) -> Iterator[Record]:
         )
     fields = _fields(items, path)
     seen: Counter[str] = Counter()
+    fields |= {"unit": "fb", "run": str(path), "digits": 6, "omits_empty": True, "source": path}
+    record = Record("", None, **fields)
     for title, bins in blocks:
         seen[title] += 1
         name = title if seen[title] == 1 else f"{title} #{seen[title]}"
-        yield Record(name, bins, unit="fb", run=str(path), digits=6, omits_empty=True, **fields)
+        yield record.evolve(name=name, contents=bins)
 
 
 def _fields(items: dict[str, str], path: Path) -> dict[str, Any]:

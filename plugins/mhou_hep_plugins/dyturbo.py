@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 
 from mhou_hep import hookimpl
-from mhou_hep.core import ORDER_PATTERN, MhouError, order_index, order_name, parse_order
+from mhou_hep.core import MhouError, order_index, order_name, parse_order
 from mhou_hep.histograms import Bins, check_size, open_root, root_errors
 from mhou_hep.io import Reader, Record, head, parse_number, parse_table, read_text
 
 from ._columns import (
+    ORDER,
     Array,
     files_in,
     grid,
-    histograms,
     named_factors,
     per_folder,
     run_factors,
@@ -33,7 +33,6 @@ from ._columns import (
 _HEADER = re.compile(
     r"(?i)\s*#[ \t]*((?:\w+lo[ \t]+\w+hi[ \t]+){0,3})PDF0((?:[ \t]+PDF\d+)*)[ \t]+uncertainty"
 )
-_ORDER = re.compile(rf"(?i)(?<![a-z0-9]){ORDER_PATTERN}(?![a-z0-9])")
 _DEFAULT_OBJECTS = {"s_qt", "s_y", "s_m"}
 _TOLERANCE = 1e-4  # on the sum of the bins against the total
 
@@ -93,7 +92,7 @@ def _object(file: Any, name: str, path: Path) -> Bins:
 
 def _from_name(name: str) -> dict[str, Any]:
     """Scale factors and a resummed order. "nnlo" in a name can mean a matched run or a piece."""
-    orders = {parse_order(word) for word in _ORDER.findall(name)}
+    orders = {parse_order(word) for word in ORDER.findall(name)}
     order = orders.pop() if len(orders) == 1 else None
     return named_factors(name) | ({"order": order} if order and order_index(order) is None else {})
 
@@ -139,7 +138,7 @@ def _table(path: Path, axes: list[str], members: int) -> Bins:
             "edges. Copy it again."
         )
     edges, rows = grid(table[:, :bounds])
-    (bins,) = histograms(edges, [table[rows, bounds]], [table[rows, -1]], labels=axes)
+    (bins,) = Bins.from_columns(edges, [table[rows, bounds]], [table[rows, -1]], labels=axes)
     return bins.times(_widths(edges, bins.values, total[bounds], path))
 
 

@@ -21,7 +21,7 @@ from mhou_hep.io import (
     read_text,
 )
 
-from ._columns import Shared, histograms
+from ._columns import Shared
 
 _HEADER = re.compile(r"(?mi)^[^\S\n]*##\s*&(\s*xmin\s*&.*)")
 _OPEN = re.compile(r'(?i)<histogram>\s*(\d{1,9})\s*"(.*)"')
@@ -62,20 +62,28 @@ def read(path: Path, *, dynamic_scale: int | None = None) -> Iterator[Record]:
     labels = [" ".join(label.split()) for label in header[1].split("&")] if header else []
     if not header or [label.lower() for label in labels[:4]] != _FIRST:
         raise MhouError(f'{path}: the header must start with "##& {" & ".join(_FIRST)}".')
+    unmerged = _unmerged(path, text, header.end())
+    # The choice is meant for the sum: the labels of a channel need not state it.
+    superseded = unmerged and Path(unmerged["run"]) != path and Path(unmerged["run"]).is_file()
+    if superseded and dynamic_scale is not None:
+        raise NotAPrediction(
+            f"{path}: it is one integration channel of the MADatNLO.HwU beside it."
+        )
     columns, notes = _columns(labels, dynamic_scale)
     fields: dict[str, Any] = {"unit": "pb", "digits": 7, "run": str(path), "notes": notes}
-    fields |= _unmerged(path, text, header.end())
-    found = list(_histograms(text, path, header.end()))
+    fields |= unmerged
+    found = list(_histograms(text, path, header))
     if not found:
         raise MhouError(f"{path} has no histograms. Is it cut off?")
     if _is_born_only(text, found):
         found = [histogram for histogram in found if histogram.order != "NLO"]
         fields["notes"] += ("The histograms tagged NLO equal those tagged LO: this is an LO run.",)
+    records = [Record("", None, scale=scale, source=path, **fields) for scale in columns]
     for histogram in found:
         shared = Shared(_parse, text, path, histogram, len(labels), list(columns.values()))
         name, order = histogram.name, histogram.order
-        for i, scale in enumerate(columns):
-            yield Record(name, shared[i], order=order, scale=scale, key=name, **fields)
+        for i, record in enumerate(records):
+            yield record.evolve(name=name, contents=shared[i], order=order, key=name)
 
 
 def _columns(
@@ -113,10 +121,17 @@ def _unmerged(path: Path, text: str, start: int) -> dict[str, Any]:
     return {"run": str(path.with_name("MADatNLO.HwU")), "rank": -1, "notes": (note,)}
 
 
-def _histograms(text: str, path: Path, position: int) -> Iterator[_Histogram]:
+def _histograms(text: str, path: Path, header: re.Match[str]) -> Iterator[_Histogram]:
     """Every block but the ratios that MadGraph derives from the others."""
     seen: Counter[tuple[str, str | None]] = Counter()
-    while (position := _NEXT.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+    end = header.end()
+    while (position := _NEXT.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        for again in _HEADER.finditer(text, end, position):
+            if again[1].split() != header[1].split():
+                raise MhouError(
+                    f"{path}, line {line_number(text, again.start(1))}: another header names other "
+                    "columns, so this is two files in one. Keep them apart."
+                )
         opening = _OPEN.match(text, position)
         closing = opening and _CLOSE.match(text, max(text.find("<", opening.end()), 0))
         if not (opening and closing):
@@ -125,7 +140,7 @@ def _histograms(text: str, path: Path, position: int) -> Iterator[_Histogram]:
                 f"{path}, line {line_number(text, position)}: a histogram {lack}. "
                 "Is the file cut off or edited?"
             )
-        position = closing.end()
+        end = closing.end()
         if named := _name_and_order(opening[2]):
             seen[named] += 1
             name = named[0] if seen[named] == 1 else f"{named[0]} (copy {seen[named]})"
@@ -171,4 +186,4 @@ def _parse(
             f"{histogram.rows} rows, but has {table.shape[1]}. Copy the file again."
         )
     errors = [table[_ERROR], *[None] * (len(columns) - 1)]
-    return histograms([join_edges(table[0], table[1])], table[columns], errors)
+    return Bins.from_columns([join_edges(table[0], table[1])], table[columns], errors)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise, product
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 from mhou_hep import Flag, MhouError, Writer, __version__, hookimpl
 from mhou_hep.histograms import PredictionBand, edges_of
 
-from ._export import Interval, by_observable, intervals, method_text
+from ._export import Interval, by_observable, intervals, method_text, one_line
 
 _ROWS_PER_TABLE = 32  # what fits a page, below a caption
 _ESCAPES = str.maketrans(
@@ -34,6 +35,28 @@ _GREEK_NAMES = (
 _GREEK = {chr(0x3B1 + i): name for i, name in enumerate(_GREEK_NAMES.split()) if name != "o"}
 _GREEK |= {c.upper(): name.title() for c, name in _GREEK.items() if c in "γδθλξπσφψω"}
 _ESCAPES |= {ord(letter): f"$\\{name}$" for letter, name in _GREEK.items()}
+_SIGNS = {
+    "\N{MICRO SIGN}": r"\mu",
+    "\N{MINUS SIGN}": "-",
+    "\N{MULTIPLICATION SIGN}": r"\times",
+    "\N{SCRIPT SMALL L}": r"\ell",
+    "±": r"\pm",
+    "≤": r"\leq",
+    "≥": r"\geq",
+    "≈": r"\approx",
+    "→": r"\to",
+    "√": r"\surd",
+    "∞": r"\infty",
+    "·": r"\cdot",
+    "°": r"^\circ",
+    "²": "^2",
+    "⁺": "^+",
+    "⁻": "^-",
+}
+_ESCAPES |= {ord(sign): f"${code}$" for sign, code in _SIGNS.items()}
+_ESCAPES |= {0x2013: "-", 0x2014: "-", 0x2018: "`", 0x2019: "'"}
+# The accents that plain LaTeX has: grave, acute, circumflex, tilde, dieresis, ring, caron, cedilla.
+_ACCENTED = re.compile("[A-Za-z][\u0300-\u0303\u0308\u030a\u030c\u0327]")
 
 
 @hookimpl
@@ -66,7 +89,15 @@ def write(
 
 def escaped(text: str) -> str:
     """Text that LaTeX prints as it is."""
-    return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).translate(_ESCAPES).replace("--", "-{}-")
+    text = one_line(text).translate(_ESCAPES).replace("--", "-{}-")
+    return re.sub(r"[^ -~]", _printable, text)
+
+
+def _printable(match: re.Match[str]) -> str:
+    """A letter that LaTeX has, or else its code: an unknown one would stop the whole paper."""
+    letter = match[0]
+    known = ord(letter) < 0x180 and _ACCENTED.fullmatch(unicodedata.normalize("NFD", letter))
+    return letter if known or letter in "ßøØæÆłŁ" else f"(U+{ord(letter):04X})"
 
 
 def _tables(found: list[Interval], digits: int) -> Iterator[str]:
@@ -118,10 +149,12 @@ def _tables(found: list[Interval], digits: int) -> Iterator[str]:
 def _bins(axis: Any) -> list[str]:
     if (edges := edges_of(axis)) is None:
         return [escaped(str(category)) for category in axis]
-    texts = [
-        np.format_float_positional(edge, 6, fractional=False, trim="-").replace("inf", r"\infty")
-        for edge in edges
-    ]
+    slack = min(0.01 * np.diff(edges).min(), 1e300)
+    for digits in range(6, 18):  # as many as tell the edges apart
+        texts = [np.format_float_positional(e, digits, fractional=False, trim="-") for e in edges]
+        if np.allclose(np.array(texts, float), edges, rtol=0, atol=slack):
+            break
+    texts = [text.replace("inf", r"\infty") for text in texts]
     return [f"$[{low}, {high})$" for low, high in pairwise(texts)]
 
 

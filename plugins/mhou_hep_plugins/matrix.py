@@ -23,7 +23,7 @@ from mhou_hep.io import (
     read_text,
 )
 
-from ._columns import NUMBER, Shared, grid, histograms, need_whole_last_row, settings, stem, totals
+from ._columns import NUMBER, Shared, grid, need_whole_last_row, settings, stem, totals
 
 _LAYOUT = re.compile(
     r"(?i)\s*(?:(?P<low_edges>#\s*\S+\s+central\s+num_err\s+min \(scale\))"
@@ -38,6 +38,7 @@ _WORKING_NAME = re.compile(r"(?:\w+\.)?plot\.(?P<name>.+)\.\.(?P<tag>.+)")
 _RESULT_NAME = re.compile(r"(?P<name>.+)__(?P<tag>.+)")
 _RATE_NAME = re.compile(r"rate_(?:(?P<limit>extrapolated)_|(?P<cut>rcut[\d.e-]+)_)?(?P<tag>.+)")
 _QCD = re.compile(r"(?i)(N*LO|N\dLO)(?:[._]QCD)?(?:[._](CS|QT))?")
+_ANY_TAG = re.compile(r"LO|EW|QCD|loop|(?i:(?<![a-z])n*lo(?![a-z]))")
 _RUN = re.compile(r"(N*LO)-run")
 _FINITE_CUT = "The NNLO rate is at a finite r_cut, and not extrapolated to zero."
 
@@ -78,16 +79,18 @@ def read(path: Path, *, other_tags: bool = False) -> Iterator[Record]:
     parts = named.groupdict() if named else {}
     name, tag = "rate" if rate else parts.get("name", name), parts.get("tag")
     qcd = _QCD.fullmatch(tag or "")
-    if tag and not qcd:
+    if tag and not qcd and _ANY_TAG.search(tag):
         if not other_tags:
             raise NotAPrediction(
-                f'{path}: "{tag}" is not an order of the QCD series, but an electroweak, '
-                "loop-induced or partial result. Pass other_tags=True (--option other_tags=True) "
-                "to read it as an observable of its own."
+                f'{path}: "{tag}" is not an order of the QCD series. It marks an electroweak, '
+                "loop-induced or partial result, or a renamed file. Pass other_tags=True (--option "
+                "other_tags=True) to read it as an observable of its own."
             )
         name = f"{name}__{tag}"
     order = parse_order(qcd[1]) if qcd else None
     fields = _run_fields(path)
+    if layout == "low_edges" and order:  # Version 1 keeps one order's distributions in each run.
+        fields["subrun"] = f"{order}-run"
     fields.update(order=order, digits=8, unit=UNKNOWN_UNIT if layout == "bare" else "fb")
     # The two versions give the plain name to opposite files.
     finite_cut = parts.get("cut") or (layout == "rate_rows" and not parts.get("limit"))
@@ -114,7 +117,8 @@ def _run_fields(path: Path) -> dict[str, Any]:
     folders = path.absolute().parents[:2]
     run = next((folder for folder in folders if _RUN.fullmatch(folder.name)), None)
     if run is None:
-        return {"run": str(folders[0]), "rank": 0}
+        folder = folders[0].parent if folders[0].name.startswith("distributions") else folders[0]
+        return {"run": str(folder), "subrun": folder.name, "rank": 0}
     order, result = run.name.removesuffix("-run"), run.parent
     card = result / "input_of_run" / "parameter.dat"
     card = card if settings(card) else result / "parameter.dat"
@@ -144,7 +148,7 @@ def _low_edges(path: Path) -> list[Bins]:
             "the row before. Copy it again."
         )
     edges = join_edges(table[:-1, 0], table[1:, 0])
-    return histograms([edges], table[:-1, 1::2].T, table[:-1, 2::2].T, density=True)
+    return Bins.from_columns([edges], table[:-1, 1::2].T, table[:-1, 2::2].T, density=True)
 
 
 def _both_edges(path: Path) -> list[Bins]:
@@ -159,7 +163,7 @@ def _both_edges(path: Path) -> list[Bins]:
     table = parse_table(text, path, start=start, columns=bounds + 7, comment="%")
     edges, rows = grid(table[:, :bounds])
     numbers = table[rows, bounds:-1].T
-    return histograms(edges, numbers[0::2], numbers[1::2], density=True)
+    return Bins.from_columns(edges, numbers[0::2], numbers[1::2], density=True)
 
 
 def _rate_rows(path: Path) -> tuple[list[Point], Shared]:

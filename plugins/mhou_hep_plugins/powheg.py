@@ -22,7 +22,7 @@ from mhou_hep.io import (
     read_text,
 )
 
-from ._columns import given_points, histograms, named_factors, run_factors, settings, stem
+from ._columns import given_points, named_factors, run_factors, settings, stem
 
 _INDEX = re.compile(r"(?i)[ \t]index[ \t]*(?:\d+|\*+)[ \t]*$")
 _GRID = re.compile(r'(?i)\s*set limits x 0 1 y 0 1\s+title top "dim=')
@@ -103,16 +103,17 @@ def read(
     fields |= _from_name(path, scales) | _from_disorder(text[: titles[0][1]])
     fields |= {"order": order} if order else {}
     ends = [*(start for _, start, _ in titles[1:]), len(text)]
-    seen = set()
+    seen, record = set(), Record("", None, source=path, **fields)
     for number, ((name, _, start), end) in enumerate(zip(titles, ends, strict=True)):
         unique = f"{name} (index {number})" if name in seen else name
         seen.add(name)
-        yield Record(unique, partial(_bins, text, path, start, end), **fields)
+        yield record.evolve(name=unique, contents=partial(_bins, text, path, start, end))
 
 
 def _bins(text: str, path: Path, start: int, end: int) -> Bins:
-    low, high, values, errors = parse_table(text, path, start=start, end=end, columns=4).T
-    return histograms([join_edges(low, high)], [values], [errors], density=True)[0]
+    table = parse_table(text, path, start=start, end=end, columns=4).T
+    edges = join_edges(table[0], table[1])
+    return Bins.from_columns([edges], [table[2]], [table[3]], density=True)[0]
 
 
 def _from_card(path: Path) -> dict[str, Any]:

@@ -232,3 +232,29 @@ def test_bad_options_write_nothing(tmp_path, name, options):
     with pytest.raises(mhou.MhouError, match=next(iter(options))):
         mhou.write(two_axes().band("scale"), tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
+
+
+def two_orders(axis, name="x"):
+    orders = {
+        order: mhou.Bins((axis,), np.full(axis.size, size))
+        for order, size in (("LO", 1.0), ("NLO", 1.5))
+    }
+    return mhou.Prediction(orders, alpha_s=0.118, born_power=2, name=name).band("chbar")
+
+
+def test_categories_with_line_ends_and_names_that_are_not_utf8(tmp_path):
+    axis = hist.axis.StrCategory(["a\nb", "c\u2028d"], overflow=False)
+    band = two_orders(axis, name="caf\udce9")
+    mhou.write(band, tmp_path / "a.yaml", correlation=False)
+    _, table = yaml.safe_load_all((tmp_path / "a.yaml").read_text())
+    assert table["independent_variables"][0]["values"] == [{"value": "a b"}, {"value": "c d"}]
+    mhou.write(band, tmp_path / "a.tex")
+    assert "caf? at NLO" in (tmp_path / "a.tex").read_text()
+
+
+def test_latex_has_distinct_edges_and_only_letters_that_it_knows(tmp_path):
+    axis = hist.axis.Variable([1000.001, 1000.002, 1000.003], flow=False)
+    mhou.write(two_orders(axis, name="jets ≥ 2 é 日"), tmp_path / "a.tex")
+    text = (tmp_path / "a.tex").read_text(encoding="utf-8")
+    assert "$[1000.001, 1000.002)$" in text
+    assert r"jets $\geq$ 2 é (U+65E5)" in text

@@ -107,7 +107,7 @@ def test_thousands_are_read_where_they_are_plain(tmp_path):
     ("text", "cause"),
     [
         ("low;high;LO\n0;1;1,234\n", 'line 2: the comma in "1,234"'),
-        ("low;high;LO\n0;1;1.234,5\n", "the comma in"),
+        ("low;high;LO\n0;1;1.234,5\n1;2;1.234\n", "the comma in"),
         ("low,high,LO\n0,1,1,5\n", "line 2: 4 cells stand under 3"),
         ("low,high,LO,NLO\n0,1,1,2\n1,2,,2\n", 'line 3, column "LO": the cell is empty'),
         ("low,high,LO\n0,1,1\n1,2,#DIV/0!\n", "line 3.* not a number"),
@@ -115,7 +115,7 @@ def test_thousands_are_read_where_they_are_plain(tmp_path):
         ("low,high,LO\n0,1,nan\n", "not finite"),
         ("low,high,LO\n0,1,1\n2,3,1\n", "Is a row missing"),
         ("low,high,LO\n0,1,1\n0,1,1\n", "repeated"),
-        ("low,high,LO,LO\n0,1,1,2\n", "both claim LO"),
+        ("low,high,LO,LO\n0,1,1,2\n", "a name of its own"),
         ("edge,LO\n0,1\n1,2\n", "last edge alone"),
         ("low,high,NLO,NLO_down,NLO_up\n0,1,10,-1,2\n", "not shifts"),
         ("low,high,NLO,NLO_min,NLO_max\n0,1,10,3,4\n", "not shifts"),
@@ -161,3 +161,85 @@ def test_random_tables_come_back(tmp_path):
 @pytest.mark.parametrize("delimiter", [",", " ", " ; "])
 def test_damaged_files(tmp_path, delimiter):
     survives(tmp_path / "pt.csv", CLEAN.replace(",", delimiter), seed=8)
+
+
+WIDE = "0,10,1,2\n10,100,3,4\n"
+PER_BIN, PER_GEV = [2, 4], [20, 360]
+
+
+@pytest.mark.parametrize(
+    ("header", "unit", "contents"),
+    [
+        ("low,high,LO [pb/bin],NLO [pb/bin]", "pb", PER_BIN),
+        ("low,high,LO [events/10 GeV],NLO", "events", [2, 36]),
+        ("low [GeV],high [GeV],LO [pb/TeV],NLO", "pb", [0.02, 0.36]),
+        ("low [TeV],high [TeV],LO [pb/GeV],NLO", "pb", [2e4, 3.6e5]),
+        ("low,high,LO (fb GeV^-1),NLO (fb GeV^-1)", "fb", PER_GEV),
+        ("low,high,LO_pb_per_GeV,NLO_pb_per_GeV", "pb", PER_GEV),
+        ("low,high,LO [\N{MICRO SIGN}b],NLO", "ub", PER_BIN),
+        ("|y| min,|y| max,sigmaLO,sigmaNLO", None, PER_BIN),
+        ("dsigma/dpT [pb/GeV]\nlow,high,LO,NLO", "pb", PER_GEV),
+        ("dsigma/dy\nlow,high,LO [pb],NLO [pb]", "pb", PER_GEV),
+        ("dsigma/dpT, in fb per bin\nlow,high,LO,NLO", "fb", PER_BIN),
+        ("# units: fb/GeV\nlow,high,LO,NLO", "fb", PER_GEV),
+        ("Z at 139 fb^-1 [fb-1] and a total of 20 pb\nlow,high,LO,NLO", None, PER_BIN),
+        ("low,high,LO,NLO\nGeV,GeV,pb/GeV,pb/GeV", "pb", PER_GEV),
+        ("low,high,LO,NLO\n#[GeV],[GeV],[pb],[pb]", "pb", PER_BIN),
+    ],
+)
+def test_units_and_widths(tmp_path, header, unit, contents):
+    found = opened(tmp_path, f"{header}\n{WIDE}")
+    assert (found.orders, found.unit) == (("LO", "NLO"), unit)
+    assert found.values() == pytest.approx(contents)
+
+
+def test_contents_per_bin_are_never_densities(tmp_path):
+    found = opened(tmp_path, f"low,high,LO [pb/bin],NLO\n{WIDE}", density=True)
+    assert found.values().tolist() == PER_BIN
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"low,high,dsigma/dlogpT LO,NLO\n{WIDE}", "logarithmic width"),
+        (f"dsigma/dpT [pb/GeV]\nlow,high,LO [pb],NLO [pb]\n{WIDE}", "title and its header differ"),
+        (f"low,high,LO,LO_muR=182_muF=182\n{WIDE}", "scales in GeV"),
+        ("low,high,NLO,NLO_scale_up,NLO_scale_down\n0,1,2,0.6,0.5\n", "not shifts"),
+        ("low;high;LO\n0;1;1.500\n1;2;950\n", 'line 2: the point in "1.500"'),
+        ("low,high,LO,NLO\n0,1,1.5(1),2.5(2)\n", 'line 2, column "LO"'),
+        ("low,high,LO,NLO\n0,1,n/a,n/a\n1,2,1,2\n", 'line 2, column "LO"'),
+        ("bin,LO,NLO\n-2--1,1,2\n", "can end at -1 or at 1"),
+        ('low,high,LO,cut\n0,1,1,"a\n1,2,1,b"\n2,3,nan,c\n', "line 4"),
+    ],
+)
+def test_tables_that_would_mislead(tmp_path, text, cause):
+    with pytest.raises(mhou.MhouError, match=f"pt.csv.*{cause}"):
+        opened(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "edges"),
+    [
+        ("name,low,high,LO\nfirst,0,1,1.5\ntotal rest,1,2,2.5\n", [0, 1, 2]),
+        ("name,low,high,LO\na,0,1,1.5\nb,1,2,2.5\nTotal,0,2,4\n", [0, 1, 2]),
+        ("bin;LO\n0-0,5;1,5\n0,5-1;2,5\n", [0, 0.5, 1]),
+        ("edges;LO\n0,5;1,5\n1,5;2,5\n2\n", [0.5, 1.5, 2]),
+        ("bin,LO\n-2--1,1.5\n-1--1.5,2.5\n", [-2, -1, 1.5]),
+        ("low;high;LO\n0;1;1.500\n1;2;2.500\n", [0, 1, 2]),
+    ],
+)
+def test_no_bin_is_lost(tmp_path, text, edges):
+    found = opened(tmp_path, text)
+    assert (found.axes[0].edges.tolist(), found.values().tolist()) == (edges, [1.5, 2.5])
+
+
+@pytest.mark.parametrize("mark", [".", " ", "\N{NO-BREAK SPACE}"])
+def test_thousands_before_a_decimal_comma(tmp_path, mark):
+    found = opened(tmp_path, f"low;high;LO\n0;1;1{mark}200,5\n1;2;3,25\n")
+    assert found.values().tolist() == [1200.5, 3.25]
+
+
+def test_a_coefficient_is_no_correction(tmp_path):
+    found = opened(tmp_path, f"low,high,LO,NLO coefficient\n{WIDE}")
+    assert found.orders == ("LO",)
+    assert "NLO coefficient" in found.notes[0]

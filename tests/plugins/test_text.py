@@ -48,3 +48,9 @@ def test_edges():
         join_edges(np.array([0.0, 2]), np.array([1.0, 3]))
     with pytest.raises(MhouError, match="do not increase at bin 1"):
         join_edges(np.array([0.0, 2]), np.array([2.0, 1]))
+
+
+def test_edges_that_are_kept_cannot_be_changed():
+    low, high = np.array([0.0, 1]), np.array([1.0, 2])
+    join_edges(low, high)[0] = 7
+    assert join_edges(low, high).tolist() == [0, 1, 2]

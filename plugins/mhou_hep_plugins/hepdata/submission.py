@@ -16,7 +16,7 @@ from mhou_hep import MhouError, Writer, __version__, hookimpl
 from mhou_hep.core import warn
 from mhou_hep.histograms import PredictionBand, edges_of, safe_names
 
-from .._export import Interval, by_observable, intervals, method_text, rows
+from .._export import Interval, by_observable, encodable, intervals, method_text, one_line, rows
 
 #: A correlation table has the square of this many rows; HEPData takes files of up to 10 MB.
 MOST_CORRELATED = 300
@@ -67,7 +67,7 @@ def write(
         if correlation is not False and own[0].central.size > 1:
             tables += _correlations(name, own, correlation)
     credit = f"Uncertainties from missing higher orders, estimated with mhou-hep {__version__}."
-    documents = [_yaml({"comment": f"{comment} {credit}".strip()})]
+    documents = [_yaml({"comment": encodable(f"{comment} {credit}").strip()})]
     archive, files = path.name.lower().endswith((".zip", ".tar.gz", ".tgz")), {}
     for table, name in zip(tables, safe_names(table.name[:60] for table in tables), strict=True):
         about = {"name": name, "description": _plain(table.description), "keywords": listed}
@@ -107,7 +107,7 @@ def _yaml(data: Any, *, inline: bool = False) -> str:
 
 def _plain(text: str) -> str:
     """HEPData typesets what stands between dollar signs."""
-    return text.replace("$", r"\$")
+    return encodable(text).replace("$", r"\$")
 
 
 def _numbers(template: str, columns: Sequence[Any]) -> str:
@@ -135,7 +135,9 @@ def _bins(band: PredictionBand, index: Any, suffix: str = "") -> Iterator[str]:
     for i, place in enumerate(np.unravel_index(index, band.central.shape)):
         axis, edges = band.axes[i], edges_of(band.axes[i])
         if edges is None:
-            items = "".join(f"  - {_yaml({'value': _plain(str(c))}, inline=True)}\n" for c in axis)
+            items = "".join(
+                f"  - {_yaml({'value': _plain(one_line(str(c)))}, inline=True)}\n" for c in axis
+            )
         else:
             items = _numbers(f"{{low: {_NUMBER}, high: {_NUMBER}}}", [edges[:-1], edges[1:]])
             items = items.replace("inf", ".inf")

@@ -17,7 +17,17 @@ from mhou_hep.histograms import check_size, open_root, root_errors
 from mhou_hep.io import head, line_number, parse_number, parse_table, read_text
 
 from .. import powheg
-from .._uniform import Block, bin_width, even_edges, find, numbers, place_rows, split, topdrawer
+from .._uniform import (
+    Block,
+    bin_width,
+    even_edges,
+    find,
+    numbers,
+    place_rows,
+    scan,
+    split,
+    topdrawer,
+)
 from .names import VARIATIONS, is_standard, name_fields, part_fields
 
 _TOTAL = re.compile(r"(?i)\s*(?:\(|#|//)\s*Cross-section\s+is:\s*(\S+)")
@@ -100,12 +110,12 @@ def _header_fields(start: str, path: Path, named: dict[str, Any]) -> dict[str, A
 
 def _records(blocks: list[Block], **fields: Any) -> Iterator[Record]:
     seen: Counter[str] = Counter()
-    name = ""
+    name, record = "", Record("", None, unit="fb", omits_empty=True, **fields)
     for (title, bins), point in zip(blocks, _points([b.title for b in blocks]), strict=True):
         if point is None:
             seen[title] += 1
             name = title if seen[title] == 1 else f"{title} #{seen[title]}"
-        yield Record(name, bins, scale=point, unit="fb", omits_empty=True, key=title, **fields)
+        yield record.evolve(name=name, contents=bins, scale=point, key=title)
 
 
 def _points(titles: list[str]) -> Iterator[Point | None]:
@@ -129,7 +139,7 @@ def _points(titles: list[str]) -> Iterator[Point | None]:
 def _dat_blocks(text: str, path: Path) -> Iterator[Block]:
     def bins(start: int, end: int) -> Bins:
         centres, values, errors = parse_table(text, path, start=start, end=end, columns=3).T
-        made = Bins.from_edges(even_edges(centres), values, errors, density=True)
+        (made,) = Bins.from_columns([even_edges(centres)], [values], [errors], density=True)
         stated = find(r"INTEGRAL\s*=\s*(\S+)", text, path, (end, end + 200), "INTEGRAL")
         if abs(made.values.sum() - numbers(stated, path)[0]) > 0.01 * np.abs(made.values).sum():
             raise MhouError(
@@ -168,39 +178,48 @@ def _lone_width(row: Any, low: float, high: float, total: float) -> float | None
 
 
 _STATEMENTS = re.compile(
-    r"(?i)FindBin\s*\(([^()]*)\)\s*;[^;(]*SetBinContent\s*\([^,()]*,([^()]*)\)\s*;"
-    r"[^;(]*SetBinError\s*\([^,()]*,([^()]*)\)"
+    r"findbin\s*+\(([^)]*+)\)\s*+;[^;(]*+(?<=setbincontent)\([^,]*+,([^)]*+)\)\s*+;"
+    r"[^;(]*+(?<=setbinerror)\([^,]*+,([^)]*+)\)"
 )
+
+
+def _filled(body: str, path: Path) -> Any:
+    """The rows of (centre, content, error) that the statements, in lower case, fill in."""
+    found = _STATEMENTS.findall(body)
+    if not found or len(found) != body.count("setbincontent"):
+        found = _STATEMENTS.findall(body := re.sub(r"(?<!\s)\s++\(", "(", body))
+    if not found or len(found) != body.count("setbincontent"):
+        raise MhouError(f"{path}: the statements that fill this histogram are not MCFM's.")
+    return parse_table("\n".join(map(" ".join, found)), path, columns=3)
 
 
 def _macro_blocks(text: str, path: Path) -> Iterator[Block]:
     """The macro is searched for the statements that MCFM writes. It is never run."""
 
     def bins(declared: re.Match[str], end: int) -> Bins:
-        place = f"{path}, line {line_number(text, declared.start())}"
-        count, low, high = (parse_number(word, place) for word in declared.groups()[1:])
-        check_size([count])
-        found = _STATEMENTS.findall(text, declared.end(), end)
-        if (
-            not found
-            or len(found) != text.lower().count("setbincontent", declared.end(), end)
-            or high <= low
-        ):
-            raise MhouError(f"{place}: the statements that fill this histogram are not MCFM's.")
         try:
-            rows = parse_table("\n".join(map(" ".join, found)), path, columns=3)
+            count, low, high = (parse_number(word, "") for word in declared.groups()[1:])
+            rows = _filled(text[declared.end() : end].lower(), path)
+            if high <= low:
+                raise MhouError(": the range of this histogram is empty.")
         except MhouError as error:
-            raise MhouError(f"{place}, below: {str(error).partition(': ')[2]}") from None
+            line = line_number(text, declared.start())
+            raise MhouError(
+                f"{path}, line {line}: {str(error).removeprefix(str(path)).partition(': ')[2]}"
+            ) from None
+        check_size([count])
         width = (high - low) / count
         if len(rows) == 1:  # The true width can be a little below the declared one.
             width = (rows[0, 0] - low) / (np.ceil((rows[0, 0] - low) / width - 0.52) + 0.5)
         return place_rows(rows, low, bin_width(rows[:, 0], low, width or None), count)
 
-    text = re.sub(r"(?m)^[ \t]*//.*", "", text)
+    commented = text.find("\n", text.rfind("//")) + 1 or len(text)
+    text = re.sub(r"(?m)^[ \t]*//.*", "", text[:commented]) + text[commented:]
     if not text.rstrip().endswith("}"):
         raise MhouError(f"{path}: the macro has no closing brace. The file is cut off.")
-    declaration = r'new\s+TH1[FD]\s*\(\s*"id\d+"\s*,\s*"([^\n]*)"' + r"\s*,\s*([^\s,()]+)" * 3
-    starts = list(re.finditer(declaration, text, re.IGNORECASE))
+    declaration = r'w(?<=new)\s+TH1[FD]\s*\(\s*"id\d+"\s*,\s*"([^\n]*)"' + r"\s*,\s*([^\s,()]+)" * 3
+    # No statement that fills a bin has the last letter of "new".
+    starts = list(scan(declaration, text, 0, len(text)))
     for declared, end in zip(starts, [*(m.start() for m in starts[1:]), len(text)], strict=False):
         yield Block(declared[1].strip(), partial(bins, declared, end))
 

@@ -13,15 +13,21 @@ from mhou_hep.io import NotAPrediction, Reader, Record, head
 
 from .._columns import Shared, given_points, stem
 from .layout import LABELS, Layout
-from .scales import Card, cards_in, contradiction, read_card
+from .scales import Card, can_check, cards_in, contradiction, read_card
 
 # Real and virtual pieces, and single channels of any piece.
 _PIECE = re.compile(r"(?i)([RV]{1,3})[ab]?(?:_\w+)?|LO_\d+")
+_ONLY = re.compile(r"(?i)(?<![a-z0-9])(N+LO|N\dLO)_only(?![a-z])")
 _CARD = re.compile(r"(?m)^[ \t]*END_PROCESS\b")
 _UNKNOWN = (
     "The scale factors are not known{why}. The scale band is the envelope of all columns; "
     "pass scales= (--option scales=...) to use single points."
 )
+_UNCHECKED = (
+    "The scale factors are those of the run card. They are not checked against the numbers, as "
+    "the folder has no file that is named as LO."
+)
+_OVERRULED = "scales= differs from the run card, and is used in its place."
 _BOTH_SIDES = "The overflow holds all that lies outside the range, below it too."
 _CUMULATIVE = "The distribution is cumulative: each bin holds the value at its low edge."
 
@@ -85,6 +91,8 @@ def _named(name: str, variable: str) -> tuple[str, dict[str, Any]]:
         return observable, {"order": order, "correction": whole != prefix.lower() and order != "LO"}
     if observable and (piece := _PIECE.fullmatch(prefix)):
         return observable, {"order": order_name(len(piece[1] or "")), "piece": prefix}
+    if only := _ONLY.search(name):
+        return variable, {"order": parse_order(only[1]), "correction": True}
     return variable, {}
 
 
@@ -109,11 +117,12 @@ def _factors(
                 f"{path}: scales= does not fit the numbers, as {wrong}. List the factors "
                 "(muR, muF) in the order of the run card's SCALES block."
             )
-        return points, card if points[0] == CENTRAL else None, []
+        differs = card and any(p and p != own for p, own in zip(points, card.points, strict=True))
+        return points, card if points[0] == CENTRAL else None, [_OVERRULED] if differs else []
     if runcard and doubt:
         raise MhouError(f"{path}: {doubt}. Name the card of this run, or pass scales=.")
     if card:
-        return card.points, card, []
+        return card.points, card, [] if count == 1 or can_check(path) else [_UNCHECKED]
     names = [f"scale{number:02}" for number in range(2, count + 1)]
     note = _UNKNOWN.format(why=f": {doubt}" if doubt else "")
     return [CENTRAL, *names], None, [note] if names else []

@@ -12,7 +12,7 @@ from mhou_hep.core import MhouError
 from mhou_hep.histograms import Bins
 from mhou_hep.io import head, join_edges, line_number, parse_number, parse_table, read_text
 
-from .._columns import Array, histograms, totals
+from .._columns import Array, totals
 
 LABELS = re.compile(r"(?mi)^[ \t]*#labels:(.*\[1\].*)")
 _OVERFLOW = re.compile(r"(?mi)^[ \t]*#overflow:(?:[ \t]*lower\s+center\s+upper)?(.*)")
@@ -96,14 +96,16 @@ class Layout:
         if count == 1:
             x = table[0]
             edges = join_edges(x, np.append(x[1:], 2 * x[-1] - x[-2] if x.size > 1 else x + 1))
-            return histograms([edges], values, errors, labels=[self.variable])
+            return Bins.from_columns([edges], values, errors, labels=[self.variable])
         edges = join_edges(table[0], table[2])
-        outside = None
+        outside: list[tuple[float, float] | None] = [None] * len(columns)
         if overflow := _OVERFLOW.search(self.start):
             place = f"{path}, line {line_number(text, overflow.start())}"
             numbers = [parse_number(word, place) for word in overflow[1].split()]
             if len(numbers) != len(self.labels) - count:
                 raise MhouError(f"{place}: the overflow lacks or adds a column. Mend that line.")
             outside = [(numbers[i - count], numbers[i - count + 1]) for i in columns]
-        labels = [self.variable]
-        return histograms([edges], values, errors, density=True, labels=labels, overflow=outside)
+        return [
+            Bins.from_edges(edges, v, e, density=True, labels=[self.variable], overflow=beyond)
+            for v, e, beyond in zip(values, errors, outside, strict=True)
+        ]

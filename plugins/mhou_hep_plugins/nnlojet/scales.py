@@ -14,7 +14,7 @@ import numpy as np
 from mhou_hep.core import MhouError, Point
 from mhou_hep.io import head, parse_factor, read_text
 
-from .._columns import Array, files_in, per_folder, stamp
+from .._columns import ORDER, Array, files_in, per_folder, stamp
 from .layout import Layout
 
 _BLOCK = re.compile(r"(?msi)\A.*?^[ \t]*SCALES[ \t]*$(.*?)^[ \t]*END_SCALES")
@@ -82,18 +82,27 @@ def contradiction(points: Sequence[Point | None], path: Path, count: int) -> str
     return _contradiction(tuple(points), files, tuple(map(stamp, files)))
 
 
+def can_check(path: Path) -> bool:
+    """Whether the folder of a file has an LO result, against which factors are checked."""
+    return bool(_lowest_orders(path.parent))
+
+
 @per_folder
 def _lowest_orders(folder: Path) -> tuple[Path, ...]:
     """An LO file, with its NLO file if there is one. The total is best, as it is never empty."""
-    by_name = {file.name.lower(): file for file in files_in(folder, ".dat")}
-    names = [name[3:] for name in by_name if name.startswith("lo.")]
+    orders: dict[tuple[str, str], dict[str, Path]] = {}
+    for file in files_in(folder, ".dat"):
+        name = file.name.lower().removesuffix(".gz")
+        if order := ORDER.search(name):
+            rest = name[order.end() :].removeprefix("_only")
+            kind = name[order.start() : len(name) - len(rest)]
+            orders.setdefault((name[: order.start()], rest), {})[kind] = file
     choices = [
-        tuple(
-            by_name[n] for order in ("lo", "nlo", "nlo_only") if (n := f"{order}.{name}") in by_name
-        )
-        for name in sorted(names, key=lambda name: name != "cross.dat")
+        tuple(files[kind] for kind in ("lo", "nlo", "nlo_only") if kind in files)[:2]
+        for _, files in sorted(orders.items(), key=lambda item: item[0][1] != ".cross.dat")
+        if "lo" in files
     ]
-    return max((choice[:2] for choice in choices), key=len, default=())
+    return max(choices, key=len, default=())
 
 
 @functools.lru_cache(maxsize=64)

@@ -14,13 +14,17 @@ from mhou_hep.core import CENTRAL, MhouError
 from mhou_hep.histograms import Bins
 from mhou_hep.io import NotAPrediction, Reader, Record, head
 
-from .._columns import NUMBER, Array, Shared, grid, histograms, stem
+from .._columns import NUMBER, Array, Shared, grid, stem
 from .header import Header, Meaning
 from .rows import read_rows
+from .units import Unit
 
 _OUR_BANDS = "# mhou-hep"
 _ONLY_NUMBERS = re.compile(rf"\s*(?:(?:{NUMBER}[ \t,;]+){{2,}}+{NUMBER}[ \t,;]*\n){{2}}")
 _ENOUGH_ROWS = 1000  # to tell values from shifts
+_LARGEST_FACTOR = 20  # beyond which a number after muR is a scale in GeV
+_SIDES = {"min": "max", "scale_down": "scale_up", "scale_dn": "scale_up"}
+_NAME_COLUMNS = "Give each column a name of its own, in a header of one line."
 _EXAMPLE = '"low, high, LO, NLO, NLO_muR2_muF1"'
 
 
@@ -59,10 +63,21 @@ def read(path: Path) -> Iterator[Record]:
             f"{path}: its header names orders, but no bin edges. Name them as in {_EXAMPLE}."
         )
     values, errors, unused = _pair_up(header, path)
-    notes = (f"These columns are left out: {', '.join(unused)}.",) if unused else ()
+    notes: tuple[str, ...] = (
+        (f"These columns are left out: {', '.join(unused)}.",) if unused else ()
+    )
     # Files of one order each share an observable, so their names cannot be its name.
     orders = {header.results[i].order for i in values}
     name = stem(path) if orders != {None} else "_".join(filter(None, header.axes)) or "table"
+    twice = len(set(map(_slot, values.values()))) < len(values)
+    if header.titled.density and not any(meaning.unit.per for meaning in header.results.values()):
+        notes += ("The numbers are taken as divided by the bin width, as the title says.",)
+    for i, meaning in values.items():
+        if isinstance(meaning.scale, tuple) and max(meaning.scale) > _LARGEST_FACTOR:
+            raise MhouError(
+                f'{path}: "{header.names[i]}" seems to give scales in GeV. Name the factors on the '
+                f"central scales, as in {_EXAMPLE}."
+            )
     contents = Shared(_parse, path, header, values, errors)
     for number, (i, meaning) in enumerate(values.items()):
         yield Record(
@@ -71,8 +86,9 @@ def read(path: Path) -> Iterator[Record]:
             order=meaning.order,
             scale=meaning.scale,
             correction=meaning.correction,
-            unit=meaning.unit,
-            maybe_density=not meaning.density,
+            unit=meaning.unit.amount,
+            maybe_density=meaning.unit.per is None,
+            advice=_NAME_COLUMNS if twice else "",
             run=str(path),
             notes=notes,
             key=header.names[i],
@@ -80,25 +96,32 @@ def read(path: Path) -> Iterator[Record]:
 
 
 def _slot(meaning: Meaning) -> tuple[object, ...]:
-    return meaning.order, meaning.scale, meaning.correction
+    scale = meaning.scale
+    name = scale.lower().replace(" ", "_") if isinstance(scale, str) else scale
+    return meaning.order, name, meaning.correction
 
 
 def _pair_up(header: Header, path: Path) -> tuple[dict[int, Meaning], dict[int, int], list[str]]:
     """The columns of values, the column of errors for each, and the names of all others."""
-    stated = {(meaning.unit, meaning.density) for meaning in header.results.values()}
-    stated -= {(None, False)}
     values = {i: meaning for i, meaning in header.results.items() if not meaning.error}
-    if len(stated) == 1:  # People write the unit over the first column only.
-        ((unit, density),) = stated
-        values = {i: meaning._replace(unit=unit, density=density) for i, meaning in values.items()}
-    elif stated and any(not (m.unit or m.density) for m in header.results.values() if not m.error):
+    stated = {meaning.unit for meaning in header.results.values()} - {Unit()}
+    if len(stated) < 2:  # People write the unit over the first column only, or in the title.
+        unit, title = next(iter(stated), Unit()), header.titled
+        if title.names_width and unit.amount and not unit.per:
+            raise MhouError(
+                f"{path}: its title and its header differ on whether the numbers are divided by "
+                f'the width. Write "[{unit.amount}/bin]" or "[{unit.amount}/GeV]" in the header.'
+            )
+        unit = Unit(unit.amount or title.amount, unit.per or title.per)
+        values = {i: meaning._replace(unit=unit) for i, meaning in values.items()}
+    elif any(meaning.unit == Unit() for meaning in values.values()):
         raise MhouError(f"{path}: its columns differ in unit, and some state none. State each.")
     places = {_slot(meaning): i for i, meaning in values.items()}
     errors: dict[int, int] = {}
     unused = header.unknown
     for i, meaning in header.results.items():
         owner = places.get(_slot(meaning)) if meaning.error else None
-        if owner is not None and owner not in errors and meaning.unit in (None, values[owner].unit):
+        if owner is not None and owner not in errors and meaning.unit.fits(values[owner].unit):
             errors[owner] = i
         elif meaning.error:
             unused.append(header.names[i])
@@ -116,10 +139,10 @@ def _parse(
     edges, rows = grid(bounds)
     numbers = [columns[i][rows] for i in values]
     spreads = [columns[errors[i]][rows] if i in errors else None for i in values]
-    found = histograms(edges, numbers, spreads, labels=header.axes)
+    found = Bins.from_columns(edges, numbers, spreads, labels=header.axes)
     return [
-        bins.from_density() if meaning.density else bins
-        for bins, meaning in zip(found, values.values(), strict=True)
+        bins.from_density().times(1 / unit.width(header.axis_units)) if unit.density else bins
+        for bins, unit in zip(found, (meaning.unit for meaning in values.values()), strict=True)
     ]
 
 
@@ -135,7 +158,7 @@ def _with_flow(
     under, over = bool(bounds[0, 0] == -np.inf), bool(bounds[-1, 1] == np.inf)
     inside = slice(int(under), len(bounds) - over)
     finite = bounds[inside]
-    densities = any(meaning.density for meaning in values.values())
+    densities = any(meaning.unit.density for meaning in values.values())
     if bounds.shape[1] > 2 or densities or not (finite.size and np.isfinite(finite).all()):
         raise MhouError(
             f"{path}: only the first and last row of contents per bin on one axis can be endless. "
@@ -164,7 +187,8 @@ def _need_absolute_values(
     """Refuse shifts, ratios and percentages where the values at other scales should stand."""
     places = {_slot(meaning): i for i, meaning in values.items()}
     for (order, scale, correction), i in places.items():
-        centre, other = (places.get((order, side, correction)) for side in (CENTRAL, "max"))
+        opposite = _SIDES.get(scale) if isinstance(scale, str) else None
+        centre, other = (places.get((order, side, correction)) for side in (CENTRAL, opposite))
         if scale == CENTRAL or correction or centre is None:
             continue
         rows = slice(None, None, 1 + columns[i].size // _ENOUGH_ROWS)
@@ -172,7 +196,7 @@ def _need_absolute_values(
         size = np.abs(central)
         # No change of scale turns most bins into a fifth of themselves, or five times.
         far = (varied * np.sign(central) < size / 5) | (np.abs(varied) / 5 > size)
-        if scale == "min" and other is not None:
+        if other is not None:
             sides = np.sort([varied, columns[other][rows]], axis=0)
             far |= np.maximum(sides[0] / 2 - central / 2, central / 2 - sides[1] / 2) > size / 10
         if np.count_nonzero(far & (size > 0)) > np.count_nonzero(size) / 2:

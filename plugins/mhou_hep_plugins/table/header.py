@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import csv
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 from mhou_hep.core import CENTRAL, ORDER_PATTERN, Point, parse_order
 from mhou_hep.io import parse_scale
 
+from .units import AXIS_UNIT, ONLY_UNIT, UNIT, Unit
+
 #: The most lines of titles and comments above the header.
 MOST_TITLE_LINES = 100
-#: A bin in one cell: "0-10", "0 to 10", "[0, 10)".
-RANGE = re.compile(
-    r"(?i)[\[(]?\s*([+-]?(?:\d[\d.]*|\.\d+|inf)(?:e[+-]?\d+)?)"
-    r"\s*(?:--|-|\bto\b|[,;:]|\s\.\.)\s*([+-]?(?:\d[\d.]*|\.\d+|inf)(?:e[+-]?\d+)?)\s*[\])\[]?"
-)
+_EDGE = r"([+-]?(?:\d[\d.]*|\.\d+|inf)(?:e[+-]?\d+)?)"
+_RANGE = re.compile(rf"(?i)[\[(]?\s*{_EDGE}\s*(--|-|\bto\b|[,;:]|\s\.\.)\s*{_EDGE}\s*[\])\[]?")
+_COMMA_IN_RANGE = re.compile(r"(?<=\d),(?=\d)")
 #: What word processors and spreadsheets put in place of plain signs.
 PLAIN = str.maketrans(
     {
@@ -34,16 +35,16 @@ _NUMERIC = re.compile(r"(?i)[\[(]?\s*[+-]?(?:\.?\d|inf\b)(?:[\d\s.,;:+\-ed%*\])\
 _WORD = re.compile(r'"[^"]*"|(?:[^\s\[(]| ?[\[(][^\[(\])]*[\])]|[\[(])+')
 _START, _END = r"(?<![a-z0-9])", r"(?![a-z])"
 _ORDER = re.compile(rf"(?i){_START}{ORDER_PATTERN}{_END}(?:[ _.]QCD{_END})?")
-_UNIT = re.compile(r"(?i)(?:[\[(]\s*|[ _](?:in )?)([afpnum]b|events)\s*(/[^\])]*)?(?:[\])]|$)")
-_AXIS_UNIT = re.compile(r"(?i)\s*[\[(]\s*[kmgt]?ev\s*[\])]|[ _][mgt]ev$")
+_RULED = re.compile(r"(?:^|\s)\|(?:\s|$)|^\|.*\|$")
 _ERROR = re.compile(
     rf"(?i){_START}(?:(?:mc|stat|num)[ _.]*)?(?:errors?|err)\.?{_END}"
     rf"|{_START}(?:mc|stat|num)(?:[ _.]*unc(?:ertainty)?)?\.?{_END}"
 )
 _QUANTITY = re.compile(
-    rf"(?i){_START}(?:values?|d?sigma(?:/d\w+)?|xsec|xs|cross[ _-]?section|prediction){_END}"
+    rf"(?i){_START}(?:values?|d?sigma(?:\s*/\s*d[\w|]+)?|xsec|xs|cross[ _-]?section|prediction)"
+    + _END
 )
-_ONLY = re.compile(rf"(?i){_START}(?:only|coeff(?:icient)?|correction){_END}")
+_ONLY = re.compile(rf"(?i){_START}(?:only|correction){_END}")
 _EDGES = re.compile(r"(?i)(.*?)[ _]*(?:bin[ _]*)?edges?")
 _PAIRS = [
     ("low", "high"),
@@ -68,8 +69,7 @@ class Meaning(NamedTuple):
     scale: Point | str = CENTRAL
     correction: bool = False
     error: bool = False
-    unit: str | None = None
-    density: bool = False
+    unit: Unit = Unit()
 
 
 def cells(line: str, delimiter: str | None) -> list[str]:
@@ -84,9 +84,18 @@ def cells(line: str, delimiter: str | None) -> list[str]:
     return found
 
 
+def as_range(cell: str) -> re.Match[str] | None:
+    """The low edge, the separator and the high edge of a bin such as "0-10" or "[0, 10)"."""
+    return _RANGE.fullmatch(cell) or _RANGE.fullmatch(_COMMA_IN_RANGE.sub(".", cell))
+
+
 def _is_numbers(row: list[str]) -> bool:
     numbers = sum(_NUMERIC.fullmatch(cell) is not None for cell in row)
-    return numbers >= 2 and 2 * numbers > sum(map(bool, row))
+    return numbers >= 2 and (2 * numbers > sum(map(bool, row)) or _starts_with_numbers(row))
+
+
+def _starts_with_numbers(row: list[str]) -> bool:
+    return all(_NUMERIC.fullmatch(cell) for cell in row[:2])
 
 
 def _rejoined(names: list[str]) -> list[str]:
@@ -101,8 +110,8 @@ def _rejoined(names: list[str]) -> list[str]:
 
 
 def _meaning(name: str) -> Meaning | None:
-    unit, order = _UNIT.search(name), _ORDER.search(name)
-    rest = _ORDER.sub(" ", _UNIT.sub(" ", name), count=1)
+    rest = re.sub(r"(?<=sigma)(?=N*LO)", " ", UNIT.sub(" ", name))
+    order, rest = _ORDER.search(rest), _ORDER.sub(" ", rest, count=1)
     rest, errors = _ERROR.subn(" ", rest)
     rest, only = _ONLY.subn(" ", rest)
     rest, quantity = _QUANTITY.subn(" ", rest)
@@ -118,14 +127,13 @@ def _meaning(name: str) -> Meaning | None:
         label.point,
         bool(only),
         bool(errors),
-        unit[1].lower() if unit else None,
-        bool(unit and unit[2]) or "sigma/d" in name.lower(),
+        Unit.of_column(name),
     )
 
 
 def _edge_pairs(names: list[str]) -> dict[str, tuple[int, int]]:
     """By the name of the axis, the columns of its low and high edges."""
-    bare = [re.sub(r"(?i)[ _-]*edge$", "", _AXIS_UNIT.sub("", name)) for name in names]
+    bare = [re.sub(r"(?i)[ _-]*edge$", "", AXIS_UNIT.sub("", name)) for name in names]
     found: list[tuple[bool, int, int, str]] = []
     for high, name in enumerate(bare):
         for low_word, high_word in _PAIRS:
@@ -165,6 +173,14 @@ class Header:
     axes: list[str]
     bounds: list[int]
     results: dict[int, Meaning]
+    #: What the titles and comments above the rows say of the numbers.
+    titled: Unit = field(default_factory=Unit)
+
+    @property
+    def axis_units(self) -> list[str | None]:
+        """The unit of energy of each axis, where it is stated."""
+        found = (AXIS_UNIT.search(self.names[i]) for i in self.bounds[::2])
+        return [(unit[1] or unit[2]).lower() if unit else None for unit in found]
 
     @property
     def unknown(self) -> list[str]:
@@ -187,16 +203,25 @@ class Header:
 
     @classmethod
     def _above(cls, lines: list[str], delimiter: str | None, row: list[str]) -> Header | None:
+        units: list[str] = []
+        last = None
         for number in reversed(range(len(lines))):
             line = lines[number].lstrip(" ")
-            if "|" in line:  # a table in a log or a document
+            if _RULED.search(line):  # a table in a log or a document
                 break
             if not re.search(r"[^\s,;#=\-:\"]", line):
                 continue
             names = _rejoined(cells(line.lstrip("#"), delimiter))
+            if last is None and (units := _units(names, len(row) if delimiter is None else 0)):
+                last = number
+                continue
+            names = [f"{name}{unit}" for name, unit in zip_longest(names, units, fillvalue="")]
             plausible = len(names) > 1 and max(map(len, names)) <= _LONGEST_NAME
-            if plausible and (header := cls._of(number, delimiter, names, row)):
-                return header
+            if plausible and (header := cls._of(last or number, delimiter, names, row)):
+                titles = (
+                    t.translate(PLAIN) for i, t in enumerate(lines) if i not in (number, last)
+                )
+                return replace(header, titled=Unit.of_titles(titles))
             if not line.startswith("#"):
                 break
         return None
@@ -209,8 +234,8 @@ class Header:
         axes, bounds = list(pairs), [i for pair in pairs.values() for i in pair]
         if not pairs:
             for i, (name, cell) in enumerate(zip(names, row, strict=False)):
-                edges = _EDGES.fullmatch(_AXIS_UNIT.sub("", name))
-                if not bounds and (edges or (RANGE.fullmatch(cell) and not _meaning(name))):
+                edges = _EDGES.fullmatch(AXIS_UNIT.sub("", name))
+                if not bounds and (edges or (as_range(cell) and not _meaning(name))):
                     axes, bounds = [edges[1] if edges else name], [i]
         meanings = {i: _meaning(name) for i, name in enumerate(names) if i not in bounds}
         results = _with_context({i: meaning for i, meaning in meanings.items() if meaning})
@@ -226,6 +251,15 @@ class Header:
         return cls(line, delimiter, names, axes, bounds, results)
 
 
+def _units(row: list[str], needed: int) -> list[str]:
+    """A row of units below the header, as endings for its names. Empty for any other row."""
+    found = [ONLY_UNIT.fullmatch(cell) for cell in row]
+    sound = all(unit or cell in ("", "-") for unit, cell in zip(found, row, strict=True))
+    if not (sound and any(found) and len(row) >= max(needed, 2)):
+        return []
+    return [f" [{unit[1]}]" if unit and unit[1] != "rad" else "" for unit in found]
+
+
 def _with_context(meanings: dict[int, Meaning]) -> dict[int, Meaning]:
     """A bare "error" is of the column before it, and a bare scale label of the order before it."""
     found: dict[int, Meaning] = {}
@@ -234,7 +268,7 @@ def _with_context(meanings: dict[int, Meaning]) -> dict[int, Meaning]:
         before = found.get(i - 1)
         if meaning.order is None and before is not None:
             if meaning.error and meaning.scale == CENTRAL and not before.error:
-                meaning = before._replace(error=True)
+                meaning = before._replace(error=True, unit=meaning.unit)
             elif meaning.scale != CENTRAL:
                 meaning = meaning._replace(order=before.order, correction=before.correction)
         if meaning.order or not has_orders:

@@ -24,7 +24,7 @@ from .blocks import Block
 _KIND = re.compile(
     r"(YODA_)?(?:BINNED)?(HISTO|ESTIMATE|SCATTER)(?:(\d)D|GRAM|<([DIS](?:,[DIS])*)>)(?:_V(\d))?"
 )
-_ROW = re.compile(r"(?i)\n[ \t]*(?:[-+.\d]|(?:nan|inf)\b)(?!--+[ \t]*\n)")
+_ROW = re.compile(r"\n[ \t]*(?:[-+.\d]|(?i:nan|inf)\b)(?!--+[ \t]*\n)")
 _STATISTICAL = re.compile(r"(?i)stat(?:s|istical)?|")
 #: Stands in for nan, which YODA writes for the flow bins of a density, while a table is parsed.
 _NO_VALUE = "1.5e308"
@@ -86,7 +86,9 @@ class Contents:
         """The contents, or the "min" or "max" ``side`` of their envelope."""
         shape = layout(block.kind)
         assert shape is not None
-        row = _ROW.search(self.text, block.start, block.end)
+        # Annotations are YAML, whose lines can start like rows. Older blocks have no such rule.
+        rule = self.text.find("\n---\n", block.start, block.end) if "_V" in block.kind else -1
+        row = _ROW.search(self.text, max(rule, block.start), block.end)
         start = row.start() if row else block.end
         header = self.text[block.start : start]
         try:
@@ -152,7 +154,8 @@ class Contents:
     def _estimates(self, block: Block, shape: Layout, header: str, start: int) -> tuple[Any, ...]:
         cells = self._grid_above(header, shape.axes, False)
         labels = _labels(_line(header, "ErrorLabels")) if "ErrorLabels" in header else ()
-        rows = self.text[start : block.end].replace("---", "0").replace("nan", _NO_VALUE)
+        rows = self.text[start : block.end]
+        rows = (rows.replace("nan", _NO_VALUE) if "n" in rows else rows).replace("---", "0")
         try:
             table = parse_table(rows, self.path, columns=1 + 2 * len(labels))
         except MhouError:  # Again, so that the message has the line within the file.
@@ -160,7 +163,7 @@ class Contents:
             table = parse_table(rows, self.path, columns=1 + 2 * len(labels))
         visible = (slice(1, -1 if letter == "D" else None) for letter in shape.axes)
         columns = self._cells(table, cells, shape.axes, header)[:, *visible]
-        if np.abs(columns).max() == float(_NO_VALUE):
+        if np.count_nonzero(np.abs(columns) == float(_NO_VALUE)):
             where = np.argwhere((np.abs(columns) == float(_NO_VALUE)).any(axis=0))[0]
             raise MhouError(
                 f"bin {', '.join(map(str, where))} holds nan. Leave this observable out."
@@ -250,7 +253,7 @@ class Contents:
 def _symmetric(down: Array, up: Array) -> Array | None:
     """A Monte Carlo error is the same on both sides. Any other error is none."""
     down, up = np.abs(down), np.abs(up)
-    return up if (down == up).all() or (np.abs(down - up) <= 1e-4 * up).all() else None
+    return up if down.tobytes() == up.tobytes() or (np.abs(down - up) <= 1e-4 * up).all() else None
 
 
 def _line(header: str, name: str) -> str:
@@ -290,8 +293,8 @@ def _axis(letter: str, bins: Any, flow: bool) -> Any:
         if len(bins) < 2 or (isinstance(bins, list) and not set(map(type, bins)) <= {int, float}):
             raise MhouError("its edges must be two numbers or more.")
         edges, outside = np.array(bins, dtype=float), (0.0, 0.0) if flow else None
-        edges, zeros = join_edges(edges[:-1], edges[1:]), np.zeros(len(edges) - 1)
-        return Bins.from_edges(edges, zeros, underflow=outside, overflow=outside).axes[0]
+        edges = join_edges(edges[:-1], edges[1:])
+        return Bins.from_edges(edges, edges[1:], underflow=outside, overflow=outside).axes[0]
     kind, axis = (str, hist.axis.StrCategory) if letter == "S" else (int, hist.axis.IntCategory)
     sound = set(map(type, bins)) == {kind} and len(set(bins)) == len(bins)
     if not sound or (kind is int and max(map(abs, bins)) >= 2**31):

@@ -47,7 +47,7 @@ def read(
     text = read_text(path)
     if SIGNATURE in text[:200]:
         raise NotAPrediction(f"{path}: it holds bands that mhou-hep wrote, not their orders.")
-    objects, unit = _objects(text, path)
+    objects, units = _objects(text, path)
     contents = Contents(text, path, envelope=graph_errors == "envelope")
     totals = Contents(text, path)  # The error of a total is always that of the Monte Carlo.
     weighting = Weighting(dynamic_scale, family, nominal, objects.get(_TOTAL, {}), totals)
@@ -73,29 +73,31 @@ def read(
         observable, order = ordered.groups() if ordered else (name, None)
         if count := factors.get(observable):
             notes += (f"Left out {count} K-factors and uncertainties of them, which are ratios.",)
-        record = functools.partial(
-            Record,
+        record = Record(
             observable,
+            None,
             order=order,
-            unit="pb" if name == _TOTAL else None if computed else unit,
+            unit="pb" if name == _TOTAL else None if computed else units[name],
             maybe_density=computed,
             run=str(path),
             digits=7,
+            source=path,
             notes=notes,
         )
         source = totals if name == _TOTAL else contents
-        bins = functools.partial(source.bins, density=not (per_bin or computed))
+        density = not (per_bin or computed)
         for point, weight in weights.items():
             block = objects[name][weight]
             key = block.path.lstrip("/")
-            yield record(functools.partial(bins, block), scale=point, key=key)
-            for side in sides if point == CENTRAL else ():
-                yield record(functools.partial(bins, block, side=side), scale=side, key=key)
+            for side in (None, *sides) if point == CENTRAL else (None,):
+                bins = functools.partial(source.bins, block, density, side)
+                yield record.evolve(contents=bins, scale=side or point, key=key)
 
 
-def _objects(text: str, path: Path) -> tuple[Objects, str]:
-    """The blocks by path and weight, and the unit if a flat file states one."""
+def _objects(text: str, path: Path) -> tuple[Objects, dict[str, str]]:
+    """The blocks by path and weight, and the unit that a flat file states above each path."""
     objects: Objects = {}
+    units: dict[str, str] = {}
     unit, weight = UNKNOWN_UNIT, ""
     for block in blocks(text, path):
         if block.kind in _NO_OBJECTS:
@@ -107,14 +109,14 @@ def _objects(text: str, path: Path) -> tuple[Objects, str]:
         weights = objects.setdefault(name or "/", {})
         if weight in weights:
             raise MhouError(f'{path} has "{block.path}" twice. Merge runs with rivet-merge.')
-        weights[weight] = block
+        weights[weight], units[name or "/"] = block, unit
     # Rivet writes one weight after the other, each ending with this object.
     if (closing := objects.get(f"/RAW{_TOTAL}")) and weight not in closing:
         raise MhouError(
             f'{path} is cut off: it ends within the objects of the weight "{weight}". '
             "Copy it again."
         )
-    return objects, unit
+    return objects, units
 
 
 def _predictions(objects: Objects, path: Path) -> tuple[list[str], dict[str, int]]:

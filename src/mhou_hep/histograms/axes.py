@@ -35,11 +35,11 @@ def axis_from_edges(
 ) -> Axis:
     """A regular axis if the edges are evenly spaced, and a variable one otherwise."""
     edges = finite(edges, "the bin edges")
-    widths = np.diff(edges) if edges.ndim == 1 else np.empty(0)
-    if not widths.size or np.any(widths <= 0):
+    widths = edges[1:] - edges[:-1] if edges.ndim == 1 else np.empty(0)
+    if not widths.size or (narrowest := widths[widths.argmin()]) <= 0:
         raise MhouError("the bin edges must be at least two numbers, and must increase")
     traits: dict[str, Any] = {"underflow": underflow, "overflow": overflow, **names}
-    if np.ptp(widths) <= 1e-9 * widths[0]:
+    if widths[widths.argmax()] - narrowest <= 1e-9 * widths[0]:
         return hist.axis.Regular(widths.size, edges[0], edges[-1], **traits)
     return hist.axis.Variable(edges, **traits)
 

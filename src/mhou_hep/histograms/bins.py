@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ import hist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, finite
+from mhou_hep.core.arrays import Array, finite, frozen
 from mhou_hep.core.errors import MhouError
 
 from . import axes as ax
@@ -53,14 +53,11 @@ class Bins:
         """
         per_axis: Any = [edges] if np.ndim(values) == 1 else edges
         flow = underflow is not None, overflow is not None
-        made = [_axis(e, flow, labels[i] if labels else "") for i, e in enumerate(per_axis)]
-        axes, widths = zip(*made, strict=True)
-        shape = tuple(map(len, widths))
-        volumes = functools.reduce(np.multiply.outer, widths) if density else None
+        axes, volumes = _binning(per_axis, flow=flow, labels=labels)
 
         def complete(numbers: ArrayLike, column: int, what: str) -> Array:
-            array = finite(numbers, what, shape)
-            array = array if volumes is None else array * volumes
+            array = finite(numbers, what, volumes.shape)
+            array = array * volumes if density else array
             if underflow is None and overflow is None:
                 return array
             below, above = (
@@ -69,10 +66,35 @@ class Bins:
             return finite(np.concatenate([below, array, above]), f"{what} with flow bins")
 
         return cls(
-            tuple(axes),
+            axes,
             complete(values, 0, "the content"),
             None if errors is None else np.abs(complete(errors, 1, "the error")),
         )
+
+    @classmethod
+    def from_columns(
+        cls,
+        edges: Sequence[Array],
+        values: Iterable[Array],
+        errors: Iterable[Array | None],
+        *,
+        density: bool = False,
+        labels: Sequence[str] = (),
+    ) -> list[Bins]:
+        """One histogram for each column of ``values``, all on the same axes, without flow bins.
+
+        It is for numbers that are known to be finite, as those of `mhou_hep.io.parse_table` are,
+        and takes them over. ``edges`` has one array per axis; the last axis runs fastest.
+        """
+        axes, volumes = _binning(edges, labels=labels)
+        found = []
+        for value, error in zip(values, errors, strict=True):
+            content = value.reshape(volumes.shape)
+            spread = None if error is None else np.abs(error).reshape(volumes.shape)
+            if density:
+                content, spread = content * volumes, None if spread is None else spread * volumes
+            found.append(cls(axes, content, spread))
+        return found
 
     @classmethod
     def of(cls, histogram: Any) -> Bins:
@@ -162,18 +184,36 @@ class Bins:
         return Bins(self.axes, self.values, errors).on(axes)
 
 
-def _axis(edges: ArrayLike, flow: tuple[bool, bool], label: str) -> tuple[ax.Axis, Array]:
-    """An axis and its widths. The many small histograms of a run share a few of these."""
-    array = np.asarray(edges, dtype=float)
-    make = _shared_axis if array.size <= 10_000 else _shared_axis.__wrapped__
-    return make(array.tobytes() if array.ndim == 1 else b"", flow, label)
+def _binning(
+    edges: Sequence[ArrayLike],
+    *,
+    flow: tuple[bool, bool] = (False, False),
+    labels: Sequence[str] = (),
+) -> tuple[tuple[ax.Axis, ...], Array]:
+    """The axes for these edges, and the size of each visible bin.
+
+    ``flow`` asks for an underflow and an overflow bin. The many small histograms of a run share
+    the result, so it must not be changed.
+    """
+    packed, size = [], 0
+    for one in edges:
+        array = np.asarray(one, dtype=float)
+        packed.append(array.tobytes() if array.ndim == 1 else b"")
+        size = max(size, 1) * array.size
+    make = _shared_binning if size <= 10_000 else _shared_binning.__wrapped__
+    return make(tuple(packed), flow, tuple(labels))
 
 
-@functools.lru_cache(maxsize=128)
-def _shared_axis(edges: bytes, flow: tuple[bool, bool], label: str) -> tuple[ax.Axis, Array]:
-    array = np.frombuffer(edges)
-    axis = ax.axis_from_edges(array, underflow=flow[0], overflow=flow[1], label=label)
-    return axis, np.diff(array)
+@functools.lru_cache(maxsize=256)
+def _shared_binning(
+    packed: tuple[bytes, ...], flow: tuple[bool, bool], labels: tuple[str, ...]
+) -> tuple[tuple[ax.Axis, ...], Array]:
+    axes, widths = [], []
+    for i, edges in enumerate(map(np.frombuffer, packed)):
+        label = labels[i] if i < len(labels) else ""
+        axes.append(ax.axis_from_edges(edges, underflow=flow[0], overflow=flow[1], label=label))
+        widths.append(edges[1:] - edges[:-1])
+    return tuple(axes), frozen(functools.reduce(np.multiply.outer, widths))
 
 
 def fits_root(axes: ax.Axes) -> bool:

@@ -57,6 +57,8 @@ def align(slots: Mapping[Slot, Bins], where: Callable[[Slot], str] = str) -> dic
     if not slots:
         raise MhouError('There are no histograms. Give at least one order: {"LO": h}.')
     (first, reference), *others = slots.items()
+    if all(bins.axes is reference.axes for _, bins in others):
+        return dict(slots)
     for slot, bins in others:
         if difference := ax.mismatch(bins.axes, reference.axes):
             raise MhouError(
@@ -166,7 +168,7 @@ def _without_unfilled(slots: dict[Slot, Bins]) -> dict[Slot, Bins]:
         central = kept.get(Slot(slot.order), bins)
         for i, axis in enumerate(bins.axes):
             others = tuple(k for k in range(len(bins.axes)) if k != i)
-            lost = central.values.any(others) & ~bins.values.any(others)
+            lost = np.asarray(central.values.any(others) & ~bins.values.any(others))
             if ax.edges_of(axis) is None and lost[: axis.size].any():
                 raise MhouError(
                     f'{slot} was not filled for "{axis.bin(int(np.argmax(lost)))}", which has a '

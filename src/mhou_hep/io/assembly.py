@@ -6,7 +6,8 @@ import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -51,6 +52,7 @@ class Assembly:
         notes = _make_cumulative(slots, chosen)
         leading, filled = self._fill_omitted(slots, chosen)
         notes += filled + _pdf_notes(chosen) + [n for r in chosen.values() for n in r.notes]
+        notes += _twins(slots) + self._cut_short.get(name, [])
         try:
             layers = to_layers(slots)
         except MhouError as error:
@@ -72,7 +74,7 @@ class Assembly:
             copy.deepcopy(next(iter(slots.values())).axes),  # Users can relabel their axes.
             name=name,
             unit=unit,
-            sources=tuple(dict.fromkeys(r.source.absolute() for r in self.records[name])),
+            sources=tuple(map(Path.absolute, dict.fromkeys(r.source for r in self.records[name]))),
         )
         return prediction.to_unit(self.unit) if self.unit else prediction
 
@@ -83,6 +85,28 @@ class Assembly:
             return bins if own == unit else bins.times(conversion(own, unit))
         except MhouError as error:
             raise MhouError(f"{record.place} and {top.place} differ in unit. {error}") from None
+
+    @cached_property
+    def _cut_short(self) -> dict[str, list[str]]:
+        """Notes by observable, on files that hold only the first histograms of another file."""
+        held: dict[Path, dict[str, None]] = {}
+        for name, records in self.records.items():
+            for record in records:
+                if not record.omits_empty:
+                    held.setdefault(record.source, {})[name] = None
+        alike: dict[tuple[str, str], list[Path]] = {}
+        for source, names in held.items():
+            alike.setdefault((next(iter(names)), source.suffix), []).append(source)
+        notes: dict[str, list[str]] = {}
+        for sources in alike.values():
+            whole = list(held[max(sources, key=lambda source: len(held[source]))])
+            for source in sources:
+                if (size := len(held[source])) < len(whole) and list(held[source]) == whole[:size]:
+                    file = Path(source.parent.name, source.name)
+                    note = f"{file} has earlier histograms, but not this one. Is it cut off?"
+                    for name in whole[size:]:
+                        notes.setdefault(name, [note])
+        return notes
 
     @cached_property
     def _omitting(self) -> dict[tuple[str | None, str | None], Record]:
@@ -114,8 +138,9 @@ class Assembly:
         self, series: Series, chosen: dict[Slot, Record], leading: Record | None
     ) -> Response | None:
         """LO of the run's other histograms, if this one is too poor to fix the Born power."""
-        own = series.response("LO")
-        if leading is None or leading.run is None or (own is None and _LO_ENVELOPE not in chosen):
+        if leading is None or leading.run is None:
+            return None
+        if (own := series.response("LO")) is None and _LO_ENVELOPE not in chosen:
             return None
         exact = any(record.difference for slot, record in chosen.items() if slot.order == "LO")
         if own and np.count_nonzero(own.central) >= (1 if exact else 3) and leading.digits >= 6:
@@ -189,9 +214,22 @@ def _make_cumulative(slots: dict[Slot, Bins], chosen: dict[Slot, Record]) -> lis
     return notes
 
 
+def _twins(slots: dict[Slot, Bins]) -> list[str]:
+    central = [(slot.order, bins.values) for slot, bins in slots.items() if slot.point == CENTRAL]
+    return [
+        f"{lower} and {higher} have the same numbers. Is one a copy of the other?"
+        for (lower, first), (higher, second) in pairwise(central)
+        if np.count_nonzero(first) > 1 and np.array_equal(first, second)
+    ]
+
+
 def _pdf_notes(chosen: dict[Slot, Record]) -> list[str]:
+    if not any(record.pdf or record.subrun for record in chosen.values()):
+        return []
     central = {slot.order: record for slot, record in chosen.items() if slot.point == CENTRAL}
     runs, sets = (_differing(central, field) for field in ("subrun", "pdf"))
+    if not runs and all(record.subrun for record in central.values()):
+        runs = _differing(central, "run")
     notes = []
     if runs:
         doubt = "" if all(r.pdf for r in central.values()) else ", whose PDF sets can differ"

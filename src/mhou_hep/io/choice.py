@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Iterable
@@ -27,13 +28,14 @@ _USUAL_FACTORS = np.array([1 / 8, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 1, 3 / 2, 2, 3, 4,
 
 def choose(records: list[Record]) -> dict[Slot, Record]:
     """One record for each slot, lowest order and central point first."""
+    if len(records) == 1 and not (records[0].scale or records[0].piece or records[0].correction):
+        return {Slot(records[0].order or UNSTATED): records[0]}
     records = _with_points(_whole_results(_highest_ranks(_with_orders(records))))
     _need_one_process(records)
     claims: dict[Slot, list[Record]] = defaultdict(list)
     for record in records:
         claims[Slot(record.order or UNSTATED, record.scale or CENTRAL)].append(record)
-    slots = sorted(claims, key=lambda s: (order_rank(s.order), s.point != CENTRAL, str(s.point)))
-    chosen = {slot: _one_of(slot, claims[slot]) for slot in slots}
+    chosen = {slot: _one_of(slot, claims[slot]) for slot in _in_turn(tuple(claims))}
     for slot, record in chosen.items():
         if Slot(slot.order) not in chosen:
             raise MhouError(
@@ -48,6 +50,11 @@ def choose(records: list[Record]) -> dict[Slot, Record]:
             )
     _need_one_series(chosen)
     return chosen
+
+
+@functools.lru_cache(maxsize=64)
+def _in_turn(slots: tuple[Slot, ...]) -> list[Slot]:
+    return sorted(slots, key=lambda s: (order_rank(s.order), s.point != CENTRAL, str(s.point)))
 
 
 def _need_one_series(chosen: dict[Slot, Record]) -> None:
@@ -74,6 +81,8 @@ def _highest_ranks(records: list[Record]) -> list[Record]:
     def group(record: Record) -> tuple[object, ...]:
         return record.run or record.source, record.order, record.scale, record.correction
 
+    if len({record.rank for record in records}) == 1:
+        return records
     best: dict[object, int] = {}
     for record in records:
         best[group(record)] = max(best.get(group(record), record.rank), record.rank)
@@ -147,7 +156,7 @@ def _factor(scale: float, central: float) -> float:
 
 def _one_of(slot: Slot, claims: list[Record]) -> Record:
     """The most precise of several copies of one result."""
-    best = max(claims, key=lambda record: record.digits)
+    best = claims[0] if len(claims) == 1 else max(claims, key=lambda record: record.digits)
     for other in claims:
         if other is not best and not _same_numbers(best, other):
             if best.advice and best.advice == other.advice:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import glob
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from mhou_hep import registry
 from mhou_hep.core.errors import MhouError, warn
-from mhou_hep.core.orders import as_order
+from mhou_hep.core.orders import ORDER_PATTERN, as_order
 from mhou_hep.core.points import CENTRAL, Point, as_point
 from mhou_hep.histograms.prediction import Prediction
 from mhou_hep.histograms.saved import SavedFile
@@ -28,6 +30,11 @@ Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Label: TypeAlias = tuple[str, Point | str | None]
 #: The most files that one call looks at.
 MOST_FILES = 1_000_000
+_ORDER = re.compile(rf"(?i)(?<![a-z0-9]){ORDER_PATTERN}(?![a-z])")
+
+
+class _UnknownFormat(NotAPrediction):
+    """No reader recognises the file."""
 
 
 class File(NamedTuple):
@@ -100,6 +107,7 @@ class Discovery:
             warn(failure)
         self._readers: dict[str, Reader] = registry.provided("mhou_readers")
         self._unused = set(self.options)
+        self._given: dict[tuple[Path, str], Label] = {}
         if self.format is not None and self.format not in self._readers:
             raise MhouError(f'There is no format "{self.format}". Use one of: {self._formats}.')
         known = {option for reader in self._readers.values() for option in reader.options}
@@ -118,6 +126,7 @@ class Discovery:
         files = find_files(paths)
         before = len(self.records), len(self.saved)
         blank: list[Path] = []
+        unknown: list[Path] = []
         for file in self.progress(files):
             try:
                 with contextlib.ExitStack() as stack:
@@ -125,10 +134,15 @@ class Discovery:
             except NotAPrediction as error:
                 if file.named and len(files) == 1:
                     raise
+                unknown += [file.path] * isinstance(error, _UnknownFormat)
                 self.skipped[file.path] = str(error).removeprefix(str(file.path)).lstrip(": ")
                 if file.named and file.path.suffix in {r.source.suffix for r in self.records}:
                     warn(f"Passed over {error}")
-        _need_no_lost_run(blank, self.records[before[0] :], self.skipped)
+        for lost in _lost_parts(blank, unknown, self.records[before[0] :]):
+            raise MhouError(
+                f"{lost} looks like a part of this run, but {self.skipped[lost]} "
+                "Restore it, or remove it to go on without."
+            )
         if before == (len(self.records), len(self.saved)):
             reasons = [f"{f.path}: {self.skipped[f.path]}" for f in files if f.path in self.skipped]
             shown = list({reason.partition(": ")[2]: reason for reason in reasons}.values())[:4]
@@ -185,7 +199,17 @@ class Discovery:
             raise NotAPrediction(
                 f"{path}: {reason if found and pattern else 'it has no such histograms'}."
             )
+        if slot and not pattern and not any(record.order for record in found):
+            self._need_one_order(file, slot)
         self.records += records
+
+    def _need_one_order(self, file: File, slot: Label) -> None:
+        """The same numbers at two orders would pass for a series that has converged."""
+        first = self._given.setdefault((file.path.resolve(), file.within), slot)
+        if first[0] != slot[0]:
+            raise MhouError(
+                f"{file.path} is given as {first[0]} and as {slot[0]}. Mend the mapping."
+            )
 
     def _read(self, path: Path, start: str) -> list[Record]:
         reader = self._reader(path, start)
@@ -214,9 +238,9 @@ class Discovery:
         if claims:
             return claims[0]
         if start.startswith("\ufffd\ufffd") and "\0" in start:
-            raise NotAPrediction(f"{path}: it is binary or UTF-16 text. Save text as UTF-8.")
+            raise _UnknownFormat(f"{path}: it is binary or UTF-16 text. Save text as UTF-8.")
         formats = self.format or self._formats
-        raise NotAPrediction(f"{path}: its content has none of the formats ({formats}).")
+        raise _UnknownFormat(f"{path}: its content has none of the formats ({formats}).")
 
 
 def _look(file: File, stack: contextlib.ExitStack, blank: list[Path]) -> str:
@@ -231,18 +255,21 @@ def _look(file: File, stack: contextlib.ExitStack, blank: list[Path]) -> str:
     raise NotAPrediction(reason)
 
 
-def _need_no_lost_run(blank: list[Path], records: list[Record], reasons: dict[Path, str]) -> None:
-    """Refuse a blank file that is named like those of the run: a killed job leaves these."""
-    names = list({record.source.name for record in records})[:2000] if blank else []
+def _lost_parts(blank: list[Path], unknown: list[Path], records: list[Record]) -> Iterator[Path]:
+    """Files that cannot be read, but are named like those of the run: a killed job leaves these."""
+    sources = {record.source for record in records} if blank or unknown else set()
+    names = list({source.name for source in sources})[:2000] if blank else []
     for path in blank:
         for name in (name for name in names if name.endswith(path.suffix)):
             ends = ([name, path.name], [name[::-1], path.name[::-1]])
             common = sum(len(os.path.commonprefix(pair)) for pair in ends)  # noqa: RUF071
             if path.suffix and common - len(path.suffix) >= len(path.stem) / 2:
-                raise MhouError(
-                    f"{path} looks like a part of this run, but {reasons[path]} "
-                    "Restore it, or remove it to go on without."
-                )
+                yield path
+    # Logs and cards have unknown formats too, so only the order may differ in these names.
+    suffixes = tuple({path.suffix for path in unknown})
+    texts = (text for text in map(str, sources) if text.endswith(suffixes))
+    run = {_ORDER.sub("*", text) for text in texts}
+    yield from (path for path in unknown if _ORDER.sub("*", str(path)) in run)
 
 
 def _within(records: list[Record], part: str, *, relabel: bool) -> list[Record]:
@@ -274,9 +301,19 @@ def _for_other_files(pattern: Pattern, path: Path) -> bool:
 
 def _standard(record: Record, path: Path) -> Record:
     """With the file filled in, and the order, point and unit spelt in the standard way."""
-    scale = record.scale if isinstance(record.scale, str | None) else as_point(record.scale)
-    order = None if record.order is None else as_order(record.order)
-    unit = as_unit(record.unit)
-    standard = object.__new__(Record)  # several times quicker than replace(), for 1e4 files
-    vars(standard).update(vars(record), source=path, order=order, scale=scale, unit=unit)
-    return standard
+    scale = record.scale
+    hashable = scale if isinstance(scale, tuple | str | None) else as_point(scale)
+    order, point, unit = _spelt(record.order, hashable, record.unit)
+    if (
+        record.source is path
+        and scale is hashable
+        and (order, point, unit) == (record.order, hashable, record.unit)
+    ):
+        return record
+    return record.evolve(source=path, order=order, scale=point, unit=unit)
+
+
+@functools.lru_cache(maxsize=256)
+def _spelt(order: str | None, scale: Any, unit: str | None) -> tuple[Any, ...]:
+    point = scale if isinstance(scale, str | None) else as_point(scale)
+    return None if order is None else as_order(order), point, as_unit(unit)

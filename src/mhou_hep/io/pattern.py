@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +62,7 @@ class Pattern:
                 # The pattern replaces what the reader made of the object's name.
                 fields.setdefault("name", path.stem if "order" in fields else record.name)
                 fields.setdefault("scale", None)
-                return replace(record, **fields, notes=(), aside=False)
+                return record.evolve(**fields, notes=(), aside=False)
         return None
 
 
@@ -96,7 +95,7 @@ def labelled(
     if mu and isinstance(scale, tuple) and record.scale in (None, CENTRAL):
         mu = mu[0] / scale[0], mu[1] / scale[1]
     order, name = order or record.order, name or record.name
-    return replace(record, order=order, scale=scale, name=name, mu=mu)
+    return record.evolve(order=order, scale=scale, name=name, mu=mu)
 
 
 def _first_sensible(regex: re.Pattern[str], text: str) -> dict[str, Any] | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
@@ -78,7 +77,7 @@ class Record:
     advice: str = ""
     #: The histogram's own path within the file, for ``pattern=`` and for messages.
     key: str = ""
-    #: The file. The library fills it in.
+    #: The file. The library fills it in, which takes a copy of the record.
     source: Path = Path()
 
     @property
@@ -86,13 +85,25 @@ class Record:
         """The file and the histogram, for messages."""
         return f'{self.source} ("{self.key or self.name}")'
 
-    @functools.cached_property
+    def evolve(self, **fields: Any) -> Record:
+        """A copy with some fields replaced. It is several times quicker than making a record."""
+        record = object.__new__(Record)
+        state = {**self.__dict__, **fields}
+        state.pop("_bins", None)
+        object.__setattr__(record, "__dict__", state)
+        return record
+
+    @property
     def bins(self) -> Bins:
         """The content per bin, in the file's unit."""
+        bins: Bins | None = self.__dict__.get("_bins")
+        if bins is None:
+            bins = self.__dict__["_bins"] = self._load()
+        return bins
+
+    def _load(self) -> Bins:
         try:
-            lazy = callable(self.contents) and not hasattr(self.contents, "axes")
-            with np.errstate(over="raise"):
-                return Bins.of(self.contents() if lazy else self.contents)
+            return _as_bins(self.contents)
         except FloatingPointError:
             raise MhouError(f"{self.place} holds a number too large to be real. Mend it.") from None
         except MhouError as error:
@@ -106,6 +117,12 @@ class Record:
     def hist(self) -> hist.Hist[Any]:
         """`bins` as a histogram."""
         return self.bins.to_hist()
+
+
+@np.errstate(over="raise")
+def _as_bins(contents: Any) -> Bins:
+    found = contents() if callable(contents) and not hasattr(contents, "axes") else contents
+    return found if isinstance(found, Bins) else Bins.of(found)
 
 
 @dataclass(frozen=True)

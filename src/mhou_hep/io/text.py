@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gzip
 import math
 import os
@@ -27,6 +28,7 @@ _in_view: ContextVar[tuple[Path | None, str]] = ContextVar("in_view", default=(N
 # Fortran writes a D for double precision, and drops the letter before a three-digit exponent.
 _BARE_EXPONENT = re.compile(r"(\.\d+)([+-]\d{3})\b")
 _CHUNK = 1 << 17  # characters that are parsed at once: they stay in the processor's cache
+_MOST_KEPT_BINS = 1000
 
 
 @contextlib.contextmanager
@@ -131,7 +133,7 @@ def parse_table(
     while place < end:
         stop = text.find("\n", place + _CHUNK, end) + 1 or end
         chunk = text[place:stop]
-        if re.search(rf"(?m)^[^\S\n]*[^\s{re.escape(comment)}]", chunk):
+        if _row(comment).search(chunk):
             if (table := _numbers(chunk, allowed, delimiter, comment)) is None:
                 first = line_number(text, place)
                 raise _table_error(chunk, path, first, allowed, delimiter, comment)
@@ -143,6 +145,11 @@ def parse_table(
             f"{path}, line {line_number(text, start)}: a table has no rows. Is the file cut off?"
         )
     return tables[0] if len(tables) == 1 else np.concatenate(tables)
+
+
+@functools.cache
+def _row(comment: str) -> re.Pattern[str]:
+    return re.compile(rf"(?m)^[^\S\n]*[^\s{re.escape(comment)}]")
 
 
 def _plain_exponents(text: str) -> str:
@@ -161,15 +168,16 @@ def _numbers(
     block: str, allowed: Sequence[int] | None, delimiter: str | None, comment: str
 ) -> Array | None:
     """The table, if it is sound. The second spelling is slow, and rarely needed."""
+    comments = comment if comment in block else None  # numpy is quicker without
     for spell in (_plain_exponents, _all_exponents):
         try:
             table = np.loadtxt(
-                spell(block).split("\n"), ndmin=2, delimiter=delimiter, comments=comment
+                spell(block).split("\n"), ndmin=2, delimiter=delimiter, comments=comments
             )
         except ValueError:
             continue
-        sound = np.isfinite(table).all() and (allowed is None or table.shape[1] in allowed)
-        return table if sound else None
+        sound = np.count_nonzero(np.isfinite(table)) == table.size
+        return table if sound and (allowed is None or table.shape[1] in allowed) else None
     return None
 
 
@@ -199,15 +207,28 @@ def _table_error(
 
 def join_edges(low: Array, high: Array) -> Array:
     """The edges of bins that follow each other without a gap."""
+    low, high = np.asarray(low, float), np.asarray(high, float)
+    if low.size > _MOST_KEPT_BINS:
+        return _joined(low, high)
+    return _joined_once(low.tobytes(), high.tobytes()).copy()
+
+
+@functools.lru_cache(maxsize=512)
+def _joined_once(low: bytes, high: bytes) -> Array:
+    """All orders and scales of a run repeat the same edges."""
+    return _joined(np.frombuffer(low), np.frombuffer(high))
+
+
+def _joined(low: Array, high: Array) -> Array:
     edges = np.concatenate((low, high[-1:]))
     widths = edges[1:] - edges[:-1]
-    if not (narrowest := widths.min()) > 0:
+    if not (narrowest := widths[widths.argmin()]) > 0:
         raise MhouError(f"the edges do not increase at bin {np.argmin(widths > 0)}")
     gaps = edges[1:] - high
-    if gaps.any() and (off := np.abs(gaps) > edge_tolerance(edges)[1:]).any():
+    if np.count_nonzero(gaps) and (off := np.abs(gaps) > edge_tolerance(edges)[1:]).any():
         i = int(np.argmax(off))
         raise MhouError(
             f"bin {i} ends at {high[i]:g}, but the next starts at {low[i + 1]:g}. Is a row missing?"
         )
-    # An edge of zero often comes with rounding noise.
-    return np.where(np.abs(edges) < 1e-9 * narrowest, 0.0, edges)
+    edges[np.abs(edges) < 1e-9 * narrowest] = 0.0  # Such an edge often comes with rounding noise.
+    return edges
