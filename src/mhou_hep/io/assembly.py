@@ -5,13 +5,14 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
 
 from mhou_hep.core.arrays import Array
+from mhou_hep.core.coupling import Coupling
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.measurement import Response
 from mhou_hep.core.orders import order_index, order_name
@@ -66,9 +67,11 @@ class Assembly:
         coupling = series.measure_coupling(self._reference(series, chosen, leading))
         if coupling.alpha_s is not None and not top.fixed_scale and not series.response("LO"):
             coupling = replace(coupling, alpha_s_origin=_BORROWED)
-        coupling = coupling.or_stated(
-            alpha_s=top.alpha_s, scale=top.mu[0] if top.mu and top.fixed_scale else None
-        )
+        if coupling.alpha_s is None:
+            stated = _stated(top.alpha_s, top.mu[0] if top.mu and top.fixed_scale else None)
+            if stated.alpha_s is not None:
+                origin = stated.alpha_s_origin
+                coupling = replace(coupling, alpha_s=stated.alpha_s, alpha_s_origin=origin)
         prediction = Prediction.from_series(
             series.evolve(coupling=coupling),
             copy.deepcopy(next(iter(slots.values())).axes),  # Users can relabel their axes.
@@ -163,6 +166,12 @@ class Assembly:
                     continue
                 if response is not None and response.central.any():
                     yield response
+
+
+@lru_cache(maxsize=64)
+def _stated(alpha_s: float | None, scale: float | None) -> Coupling:
+    """The coupling that a file states. All histograms of a run need it run to the same scale."""
+    return Coupling().or_stated(alpha_s=alpha_s, scale=scale)
 
 
 def _has_points(records: list[Record]) -> bool:
