@@ -1,5 +1,6 @@
 """Missing higher orders as nuisance parameters, and the likelihoods that hold them."""
 
+from . import shapes
 from .gaussian import Gaussian
 from .likelihood import Likelihood
 from .measurements import Measurement, MeasurementReader, read_measurement
@@ -33,4 +34,5 @@ __all__ = [
     "Toys",
     "nuisances",
     "read_measurement",
+    "shapes",
 ]

@@ -50,7 +50,7 @@ def _product(dimensions: int) -> tuple[Array, Array]:
     (nodes, fine), coarse = _rule(count), np.zeros(count)
     coarse[::2] = _rule(count // 2 + 1)[1]
     weights = [
-        functools.reduce(np.kron, [coarse if i == twin else fine for i in range(dimensions)])
+        np.ravel(math.prod(np.ix_(*[coarse if i == twin else fine for i in range(dimensions)])))
         for twin in range(-1, dimensions)
     ]
     grid = np.meshgrid(*[nodes] * dimensions, indexing="ij")
@@ -72,7 +72,7 @@ def mean(cost: Cost, low: Array, high: Array, *, tolerance: float, most: int) ->
 
 
 def _survey(cost: Cost, corner: Array, size: Array) -> list[Array]:
-    """Of each cell: ln of its integral and of its error, its lowest cost, and the axis to halve."""
+    """Of each cell: its corner, its size, ln of its integral and error, and the axis to halve."""
     cells, dimensions = corner.shape
     nodes, weights = _product(dimensions)
     values = cost((corner[:, None] + size[:, None] * nodes).reshape(-1, dimensions))
@@ -91,7 +91,7 @@ def _survey(cost: Cost, corner: Array, size: Array) -> list[Array]:
     axis = np.where(span > _RESOLVED, np.argmax(rough, axis=0), misses.argmax(axis=1))
     axis = np.where(edge | (least == np.inf), size.argmax(axis=1), axis)
     doubt = np.where(least < np.inf, doubt + scale, -np.inf)
-    return [corner, size, np.log(sums[:, 0]) + scale, doubt, least, axis]
+    return [corner, size, np.log(sums[:, 0]) + scale, doubt, axis]
 
 
 def _halved(corner: Array, size: Array, axis: Array) -> tuple[Array, Array]:
@@ -105,7 +105,7 @@ def _by_cells(cost: Cost, dimensions: int, tolerance: float, most: int) -> Integ
         corner, size = _halved(corner, size, np.full(len(size), axis % dimensions))
     state, spent, each = _survey(cost, corner, size), 0, len(_product(dimensions)[0])
     while True:
-        corner, size, logs, doubts, least, axes = state
+        corner, size, logs, doubts, axes = state
         total = np.logaddexp.reduce(logs)
         error = float(np.exp(np.logaddexp.reduce(doubts) - total))
         split = doubts > total + math.log(tolerance / (1 + np.sum(doubts > total - 12)))

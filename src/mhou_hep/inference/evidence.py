@@ -56,6 +56,11 @@ class Box:
                 raise MhouError(f"The prior of {name} has {values.size} values. Give (low, high).")
         self.low, self.high = np.reshape(list(ranges.values()), (-1, 2)).T
         self.surface = Surface(like, list(ranges), held, nuisances)
+        if len(ranges) > 3 and self.surface.treatment == "marginalise":
+            raise MhouError(
+                f"Nuisances are marginalised under at most 3 flat priors, and there are "
+                f'{len(ranges)}. Hold some parameters fixed, or use nuisances="profile".'
+            )
 
     def integral(self) -> cubature.Integral:
         """ln of the mean of the likelihood, over that of a perfect fit."""
@@ -66,7 +71,7 @@ class Box:
         return cubature.mean(self.surface, self.low, self.high, tolerance=tolerance, most=most)
 
     def log_evidence(self) -> Estimate:
-        """See `log_evidence`."""
+        """ln of the probability of the data, with its numerical error."""
         found = self.integral()
         error = math.hypot(found.error, self.surface.error)
         if not error < 0.3:
@@ -92,25 +97,6 @@ class Box:
             return peak + gaussian_evidence(surface.curvature(top[0]), self.high - self.low)
         except MhouError:
             return None
-
-
-def log_evidence(
-    like: Likelihood, /, *, nuisances: Treatment = "marginalise", **priors: Any
-) -> Estimate:
-    """ln of the probability of the data under a hypothesis: the integrals of eq. 17.
-
-    The result is a float with a numerical ``error``. It is minus infinity if the data are
-    impossible; so is ln L wherever a yield is negative.
-
-    Parameters
-    ----------
-    priors
-        For each free parameter, a pair (low, high) for a flat prior, or a number to hold it there.
-    nuisances
-        "marginalise" or "profile" them at each point, or hold them "fixed". "gaussian" profiles
-        them with each theory band read as the Gaussian of the same 68.27% interval.
-    """
-    return Box(like, priors, nuisances).log_evidence()
 
 
 def gaussian_evidence(information: ArrayLike, width: ArrayLike, distance: ArrayLike = 0.0) -> float:
@@ -139,5 +125,5 @@ def gaussian_evidence(information: ArrayLike, width: ArrayLike, distance: ArrayL
             "distance for each parameter."
         ) from None
     if np.any(widths <= 0):
-        raise MhouError(f"width is {width}. Give the positive width of each flat prior.")
+        raise MhouError(f"width is {widths}. Give the positive width of each flat prior.")
     return float(shift @ matrix @ shift / 2 - np.log(root.diagonal() * widths).sum())

@@ -141,7 +141,7 @@ class Information(Displayed):
     def kept(self, name: str | None = None, view: str | None = None) -> float:
         """The share of the information on one parameter that the nuisances leave."""
         at = self._at(name)
-        return float(divide(self.matrix(view)[at, at], self._fixed.matrix(view)[at, at], 1))
+        return float(divide(self.matrix(view)[at, at], self._fixed.matrix(view)[at, at], 1.0))
 
     def gain(self, name: str | None = None, *, shape: bool = False) -> float:
         """The 1D/2D gain: the full histogram's information over the best axis's, less one.
@@ -210,7 +210,8 @@ class Information(Displayed):
     def summary(self) -> Summary:
         """For each parameter and projection, the information with its Monte Carlo noise."""
         loose, rows = self._treatment != "fixed", []
-        for at, name in enumerate(self.names):
+        known = [name for at, name in enumerate(self.names) if self._fixed.matrix()[at, at]]
+        for at, name in zip(map(self._at, known), known, strict=True):
             for view in self.views:
                 values = [f"{of(view)[at, at]:.4g}" for of in (self.matrix, self.shape)]
                 kept = [f"{self.kept(name, view):.1%}"] if loose else []
@@ -222,7 +223,12 @@ class Information(Displayed):
             [f"nuisances {HOW[self.nuisances]}"] * (len(self._x) > len(self.names)),
             ["", "information", "of the shape", *["kept"] * loose, "Monte Carlo"],
             rows,
-            [f"1D/2D gain for {name}: {self.gain(name):.1%}" for name in self.names if gains]
+            [f"1D/2D gain for {name}: {self.gain(name):.1%}" for name in known if gains]
+            + [
+                f"There is none on {name} at this point."
+                for name in self.names
+                if name not in known
+            ]
             + dropped(self._like),
         )
 
@@ -241,11 +247,6 @@ def dropped(like: Likelihood) -> list[str]:
     share = float(divide(yields[~kept].sum(), yields.sum()))
     remark = f"{np.sum(~kept)} of {kept.size} bins, with {share:.2%} of the rate, are dropped."
     return [] if kept.all() else [remark]
-
-
-def fisher(like: Likelihood, /, **options: Any) -> Array:
-    """The information matrix of the full histogram. The arguments are those of `Information`."""
-    return Information(like, **options).matrix().copy()
 
 
 class RateAndShape(NamedTuple):

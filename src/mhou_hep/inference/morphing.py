@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -82,7 +82,7 @@ class Morphing(Displayed):
                 )
             self._samples = self._samples.correlated(matrix[np.ix_(order, order)])
         self._plain, self._drop = not isinstance(samples[keys[0]], Prediction), bool(drop)
-        self._theory: tuple[Any, ...] | None = None
+        self._theory: dict[str, Any] | None = None
         self._check_fit()
         self._report()
 
@@ -256,9 +256,9 @@ class Morphing(Displayed):
     # The protocol `Rate`.
 
     @property
-    def components(self) -> Sequence[Any]:
+    def components(self) -> Iterator[Any]:
         """The terms as a likelihood takes them, with the nuisances of `band` if it was called."""
-        return self._theory or self._parts
+        yield from self._nuisances if self._theory else self._parts
 
     def weights(self, values: Array) -> tuple[Array, Array]:
         """What multiplies each term at the points ``values``, and its derivatives."""
@@ -335,7 +335,8 @@ class Morphing(Displayed):
 
         Each term gets the band of its own orders and scales. All terms of a bin share its
         nuisance, and grow in size together, whatever their signs. ``correlation``, ``length`` and
-        ``name`` are those of `nuisances`, and ``options`` those of the method.
+        ``name`` are those of `nuisances`, and ``options`` those of the method. `Poisson` can give
+        the correlation too.
         """
         if self._plain:
             raise MhouError(
@@ -346,16 +347,29 @@ class Morphing(Displayed):
             raise MhouError("A Morphing has the highest order. Cut its samples with .up_to(order).")
         if not self.table[0].any():
             raise MhouError("The rate vanishes at zero coefficients, so it has no band to share.")
-        # Different processes must not share a nuisance just because neither has named it.
-        name = name or f"mhou_{zlib.crc32(self.table.tobytes()):08x}"
         band = self._parts[0].band(method, **options)
-        first = nuisances(band, correlation=correlation, length=length, name=name)
-        i, j = quadratic.pairs(len(self.names))
-        rest = [
+        made = self._with(_theory={"band": band, "length": length, "name": name})
+        return made if correlation is None else made.settled(correlation)
+
+    def settled(self, correlation: Any, name: str | None = None) -> Morphing:
+        """With a likelihood's correlation and name for the nuisances, where `band` gave none."""
+        if not self._theory:
+            return self
+        given = {key: value for key, value in self._theory.items() if value is not None}
+        made = self._with(_theory={"correlation": correlation, "name": name, **given})
+        next(made.components)  # Bad options are refused where they are given.
+        return made
+
+    @cached_property
+    def _nuisances(self) -> tuple[Any, ...]:
+        options = dict(self._theory or {})
+        # Different processes must not share a nuisance just because neither has named it.
+        options["name"] = options["name"] or f"mhou_{zlib.crc32(self.table.tobytes()):08x}"
+        first, (i, j) = nuisances(**options), quadratic.pairs(len(self.names))
+        return first, *(
             following(first, part, square=square) if part.cumulative.any() else part
             for part, square in zip(self._parts[1:], (i == j)[1:], strict=True)
-        ]
-        return self._with(_theory=(first, *rest))
+        )
 
     def summary(self) -> Summary:
         """The total of each term with its Monte Carlo error, and the bins that break the bound."""
@@ -367,7 +381,7 @@ class Morphing(Displayed):
         ]
         kind = "independent" if self._samples.covariance is None else "reweighted"
         facts = [f"{len(self.points)} {kind} samples", *map(ax.format_axis, self.axes)]
-        facts += [self._theory[0].describe()] if self._theory else []
+        facts += [f"with a {self._theory['band'].label} band"] if self._theory else []
         remark = "No bin breaks the Cauchy-Schwarz bound."
         if self.broken.any():
             remark = f"{self._breach()}, and are {'dropped' if self._drop else 'kept'}."

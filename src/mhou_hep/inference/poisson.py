@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from mhou_hep.core.arrays import Array, Mask
 from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms import is_cross_section
 
 from .building import Channel, build
+from .evidence import Box
+from .information import Information
 from .likelihood import Likelihood
+from .morphing import Morphing
+from .newton import Solution
 from .noise import Counts
-from .samples import Contents, listed, with_strength
+from .results import Estimate
+from .samples import Contents, Sample, listed, with_strength
+from .surface import Treatment
+from .valleys import revisit
 
 
 class Poisson(Likelihood):
@@ -63,9 +72,18 @@ class Poisson(Likelihood):
             ]
         else:
             channels = [_channel("", observed, background, signal)]
+        for channel in channels:
+            channel.samples = [_settled(channel, *pair, correlation) for pair in channel.samples]
         model = build(channels, correlation, independent=True)
+        if not model.kept.any():
+            raise MhouError(
+                "All bins are dropped, as they break the Cauchy-Schwarz bound. Merge bins, "
+                "simulate more events, or keep them with Morphing(..., drop=False)."
+            )
         super().__init__(channels, model, Counts(model.kept), bounds)
-        central = model.expected(self.vector()[None])[0]
+        central, *elsewhere = model.expected(np.vstack([self.vector(), model.starts[1:]]))
+        # A bin may hold nothing but new physics, which vanishes at the nominal point.
+        central = np.where(central == 0, np.max([central, *elsewhere], axis=0), central)
         for channel in channels:
             yields, counts = central[channel.bins], channel.data.values.ravel()
             if (bad := channel.kept & ((yields < 0) | (yields == 0) & (counts > 0))).any():
@@ -76,17 +94,46 @@ class Poisson(Likelihood):
                     "positive: merge bins, leave that one out, or add the missing background."
                 )
 
-    def fisher(self, /, **point: Any) -> Any:
-        """The Fisher information in the free parameters. See `information.fisher`."""
-        from .information import fisher
+    def _minimum(self, start: Array, moving: Mask) -> Solution:
+        return revisit(self, super()._minimum(start, moving), moving)
 
-        return fisher(self, **point)
+    def held(self, at: Sequence[int], values: Array) -> Solution:
+        """The minima with the parameters ``at`` held at each row of ``values``."""
+        return revisit(self, super().held(at, values), self.moving(at))
 
-    def log_evidence(self, /, **priors: Any) -> Any:
-        """ln of the likelihood averaged over flat priors. See `evidence.log_evidence`."""
-        from .evidence import log_evidence
+    def fisher(
+        self, /, *, observed: bool = False, nuisances: Treatment = "profile", **point: float
+    ) -> Array:
+        """The Fisher information at a point, as a matrix in the order of `free`.
 
-        return log_evidence(self, **priors)
+        `shapes.Information` describes the arguments, and gives the rate and the projections too.
+        """
+        return Information(self, observed=observed, nuisances=nuisances, **point).matrix().copy()
+
+    def log_evidence(self, /, *, nuisances: Treatment = "marginalise", **priors: Any) -> Estimate:
+        """ln of the likelihood averaged over flat priors (arXiv:1702.05106, eq. 17).
+
+        The result is a float with a numerical ``error``. The likelihood counts as zero wherever
+        a yield is negative, so the result is minus infinity if the data are impossible.
+
+        Parameters
+        ----------
+        priors
+            For each free parameter, a pair (low, high) for a flat prior, or a number to hold it.
+        nuisances
+            "marginalise" or "profile" them at each point, or hold them "fixed". "gaussian"
+            profiles them with each theory band read as the Gaussian of the same 68.27% interval.
+        """
+        return Box(self, priors, nuisances).log_evidence()
+
+
+def _settled(channel: Channel, label: str, sample: Sample, correlation: Any) -> tuple[str, Sample]:
+    """All terms of a `Morphing` share their nuisances, so it must make those itself."""
+    if not isinstance(sample.contents, Morphing):
+        return label, sample
+    name = "_".join(filter(None, ["mhou", channel.name, label]))
+    chosen = correlation if sample.correlation is None else sample.correlation
+    return label, replace(sample, contents=sample.contents.settled(chosen, name), correlation=None)
 
 
 def _of(channel: str) -> str:

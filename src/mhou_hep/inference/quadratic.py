@@ -22,7 +22,7 @@ ROUNDING = 1e-6
 @functools.cache
 def pairs(count: int) -> tuple[Any, Any]:
     """``i`` and ``j`` of each term, for ``count`` coefficients."""
-    return np.triu_indices(count + 1)  # type: ignore[return-value]
+    return np.triu_indices(count + 1)
 
 
 def term_names(names: Sequence[str]) -> tuple[str, ...]:
@@ -68,7 +68,7 @@ def solver(points: Array, names: Sequence[str]) -> Array:
         )
     solve = np.linalg.pinv(design)
     solve[np.abs(solve) < 1e-13 * np.abs(solve).max()] = 0
-    return solve / monomials(reach[None])[0].T  # type: ignore[no-any-return]
+    return solve / monomials(reach[None])[0].T
 
 
 def breaks_bound(terms: Array, reach: Array, bounded: Mask) -> Mask:

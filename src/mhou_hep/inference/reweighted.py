@@ -111,7 +111,7 @@ class Samples:
         cells, count = ax.cells(self.each[0].axes)[1:], len(self.each)
         errors = errors[cells].reshape(-1, count)
         if self._correlation is None:
-            return errors
+            return errors  # type: ignore[no-any-return]
         values, vectors = np.linalg.eigh(self._correlation[cells].reshape(-1, count, count))
         return errors[:, :, None] * vectors * np.sqrt(np.maximum(values, 0))[:, None]  # type: ignore[no-any-return]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Protocol, runtime_checkable
 
@@ -32,7 +32,7 @@ class Rate(Protocol):
         """The free parameters."""
 
     @property
-    def components(self) -> Sequence[Any]:
+    def components(self) -> Iterable[Any]:
         """Histograms, arrays, or bands and `Nuisances`, which bring their nuisances along."""
 
     def weights(self, values: Array) -> tuple[Array, Array]:

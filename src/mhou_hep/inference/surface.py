@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from mhou_hep.core.arrays import Array, blocks
+from mhou_hep.core.arrays import Array, Mask, blocks
 from mhou_hep.core.errors import MhouError, warn
 
 from . import marginal, views
@@ -21,6 +21,8 @@ Treatment = Literal["marginalise", "profile", "gaussian", "fixed"]
 #: Points whose -ln L lies this far above the lowest are negligible in any integral.
 _FAR = 20.0
 _SAMPLES = 1024
+#: The factor by which the sample grows at each stage of an approach.
+_STAGE = 6.0
 
 
 def treated(like: Likelihood, nuisances: Any) -> tuple[Likelihood, Treatment]:
@@ -47,7 +49,7 @@ class Surface:
         self.at, self.x = [like.position(name) for name in names], like.vector(**point)
         self.moving = like.moving([*range(like.model.free), *map(like.position, point)])
         if self.treatment == "fixed" or not self.moving.any():
-            self.treatment, self._templates = "fixed", _Templates(self.like, self.x)
+            self.treatment, self._templates = "fixed", Templates(self.like, self.x)
         #: The lowest cost so far, where it was found, and its numerical error.
         self.lowest, self.best, self.error = np.inf, self.x[self.at], 0.0
         self._least_volume = np.inf
@@ -68,9 +70,30 @@ class Surface:
                 self.lowest, self.best = float(cost[i]), values[i].copy()
         return cost
 
+    def _approached(self, x: Array) -> tuple[Array, Mask]:
+        """Move ``x`` towards the minima as the data are switched on; tell which rows matter.
+
+        Several heavy tails are slow to absorb a large tension. A smaller sample has less, and its
+        minimum is a lower bound, so most rows far from the peak end early. They get that bound.
+        """
+        cost, matter = self.like.problem.cost(x), np.ones(len(x), dtype=bool)
+        if sum(group.mixing.shape[1] for group in self.like.model.groups) < 2:
+            return cost, matter
+        tension = np.nan_to_num(cost, posinf=0)
+        best = self.like.problem.solve(x[[np.argmin(cost)]], self.moving)[0].cost[0]
+        limit = min(self.lowest - min(self._least_volume, 0), best) + _FAR
+        for power in range(int(np.log(max(tension.max() / _FAR, 1)) / np.log(_STAGE)), 0, -1):
+            rows = np.flatnonzero(matter & (tension > _FAR * _STAGE**power))
+            problem = views.scaled(self.like, _STAGE**-power).problem
+            x[rows], cost[rows], converged = problem.solve(x[rows], self.moving)[0]
+            matter[rows] = ~converged | (cost[rows] < limit)
+        return cost, matter
+
     def _fitted(self, x: Array) -> Array:
-        problem = self.like.problem
-        x, cost, converged = minimise(problem, x, self.moving)
+        problem, (cost, matter) = self.like.problem, self._approached(x)
+        converged = ~matter
+        if matter.any():
+            x[matter], cost[matter], converged[matter] = minimise(problem, x[matter], self.moving)
         near = cost < min(self.lowest, cost.min()) + _FAR
         if failed := int(np.sum(near & ~converged)):
             warn(f"At {failed} points the nuisances did not converge. ln L may be too low there.")
@@ -88,7 +111,7 @@ class Surface:
                     self.error = float(np.linalg.norm(deviations[np.argmin(found[at])]))
             done |= todo
             self._least_volume = min(self._least_volume, (found - cost)[done].min())
-            todo = ~done & (cost + self._least_volume < lowest + _FAR)
+            todo = matter & ~done & (cost + self._least_volume < lowest + _FAR)
         return np.where(done, found, cost + self._least_volume)
 
     def curvature(self, values: Array) -> Array:
@@ -117,7 +140,7 @@ class Surface:
         matrix[i, j] = matrix[j, i] = (along[len(values) :] - along[i] - along[j]) / 2
         if not np.isfinite(matrix).all():
             raise MhouError("A yield turns negative right beside this point, so ln L ends there.")
-        return matrix / np.outer(steps, steps)  # type: ignore[no-any-return]
+        return matrix / np.outer(steps, steps)
 
     def _rises(self, values: Array, moves: Array) -> Array:
         self.lowest = np.inf
@@ -125,7 +148,7 @@ class Surface:
         return (cost[1:] - cost[0]).reshape(2, -1).sum(axis=0)  # type: ignore[no-any-return]
 
 
-class _Templates:
+class Templates:
     """At fixed nuisances the yields are one product of matrices, and the rest is logarithms."""
 
     def __init__(self, like: Likelihood, x: Array) -> None:
@@ -139,7 +162,8 @@ class _Templates:
         table = np.vstack([table, like.problem.observed])
         merged = isinstance(noise, views.Merged)
         table = noise.projection.merge(table) if merged else table[:, model.kept]  # type: ignore[attr-defined]
-        table, observed = table[:-1], table[-1]
+        self.used = table[:-1].any(axis=1)
+        table, observed = table[:-1][self.used], table[-1]
         self.counts, self.totals = observed[observed > 0], table.sum(axis=1)
         self.ratios = np.ascontiguousarray(table[:, observed > 0] / self.counts)
         self.empty = np.ascontiguousarray(table[:, (observed == 0) & table.any(axis=0)])
@@ -150,9 +174,10 @@ class _Templates:
         weights = np.hstack(
             [np.ones((len(x), 1)), *(r.weights(x[:, at])[0] for r, at in self.rates)]
         )
+        weights = np.ascontiguousarray(weights[:, self.used])
         cost: Array = weights @ self.totals + self.constant
-        size = 1 + 2**15 // (1 + self.counts.size + self.empty.shape[1])
-        room = np.empty((size, self.counts.size))
+        size = 8 + 2**13 // (1 + self.counts.size + self.empty.shape[1]) * 8
+        room = np.empty((min(size, len(x)), self.counts.size))
         for some in blocks(len(x), size):
             own = weights[some]
             ratios = np.matmul(own, self.ratios, out=room[: len(own)])

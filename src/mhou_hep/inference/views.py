@@ -18,7 +18,7 @@ from mhou_hep.core.errors import MhouError, UnknownName
 from .following import Straight
 from .likelihood import Likelihood
 from .mixing import check_dense
-from .model import Term
+from .model import Group, Term
 from .noise import Counts, Noise
 
 RATE = "rate"
@@ -160,5 +160,7 @@ def projected(like: Likelihood, projection: Projection) -> Likelihood:
             term = replace(term, theory_rows=term.theory.dense())
         return term if term.stat is None else replace(term, stat=(None, *term.stat[1:]))
 
-    model = replace(model, terms=list(map(dense, model.terms)), dense=len(model.names), blocks=[])
+    groups = [Group(b.at, b.bins, np.eye(b.at.stop - b.at.start)) for b in model.blocks if b.heavy]
+    terms, groups = list(map(dense, model.terms)), model.groups + groups
+    model = replace(model, terms=terms, dense=len(model.names), blocks=[], groups=groups)
     return changed(like, model=model, noise=Merged(projection))

@@ -122,7 +122,7 @@ class BayesFactor(Displayed):
         self._likes = aligned(first, second)
         self._replicas = replica_count(replicas, self._likes, nuisances)
         data = [like.problem.observed[0, like.model.kept] for like in self._likes]
-        if not np.allclose(*data, rtol=1e-12, atol=0):
+        if not np.allclose(data[0], data[1], rtol=1e-12, atol=0):
             raise MhouError("The two likelihoods hold different data. Give both the same.")
         self._counted = not np.any(data[0] % 1)
         self._own = self._boxes(self._likes)

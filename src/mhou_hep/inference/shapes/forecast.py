@@ -109,7 +109,7 @@ class Forecast(Displayed):
         view = views.chosen(self.views, view)
         factors = _positive(self.size if size is None else size, "size") / self.size
         logs = [self._log(view, factor) for factor in np.ravel(factors).tolist()]
-        return np.reshape(logs, np.shape(factors))[()]  # type: ignore[return-value]
+        return np.reshape(logs, np.shape(factors))[()]
 
     def sample_size(self, view: str | None = None, log_bayes: float = _STRONG) -> float:
         """The size at which ln B reaches a value; infinite if 10000 times the sample is too few."""
@@ -171,7 +171,8 @@ class Forecast(Displayed):
             log, needed = float(self.log_bayes(view)), self.sample_size(view)
             noise = self.noise(lambda forecast: forecast.log_bayes(view))  # noqa: B023
             size = f"{needed:.5g}" if needed < math.inf else "out of reach"
-            rows.append([view, f"{log:.2f}", jeffreys(log), size, _rounded(noise, ".2f")])
+            verdict = jeffreys(log) + ", against" * (log <= -JEFFREYS["weak"])
+            rows.append([view, f"{log:.2f}", verdict, size, _rounded(noise, ".2f")])
         if len(self.views) > 2:
             gain, noise = self.gain(), self.noise(Forecast.gain)
             remarks.append(f"1D/2D gain in sample size: {gain:.1%} {_rounded(noise, '.1%')}")
@@ -196,5 +197,5 @@ def _rounded(noise: MonteCarlo | None, style: str) -> str:
 def _positive(given: ArrayLike, what: str, shape: tuple[int, ...] | None = None) -> Array:
     values = finite(given, what, shape)
     if np.any(values <= 0):
-        raise MhouError(f"{what} is {given}, and must be positive.")
+        raise MhouError(f"{what} is {values}, and must be positive.")
     return values

@@ -156,7 +156,7 @@ def posterior(
     >>> from mhou_hep import Morphing, Poisson
     >>> rate = Morphing({0: 100, 1: 500, -1: 500}, names="c")
     >>> print(posterior(Poisson(rate.at(c=1), signal=rate), c=(-5, 5)).region(0.95))
-    [-1.055, -0.9454] or [0.9454, 1.055]
+    [-1.055, -0.9453] or [0.9453, 1.055]
     """
     several, held = split_priors(like, priors)
     if not 1 <= len(several) <= 2:
@@ -169,8 +169,7 @@ def posterior(
     laid = [(values, _trapezium(np.diff(values))) for values in several.values()]
     if any(values.size == 2 for values in several.values()):
         ranges = {name: values[[0, -1]] for name, values in several.items()}
-        scout: Treatment = "profile" if nuisances == "marginalise" else nuisances
-        cells = Box(like, held | ranges, scout).integral().cells
+        cells = Box(like, held | ranges, nuisances).integral().cells
         for i, values in enumerate(several.values()):
             if values.size == 2 and cells.size:
                 laid[i] = _covering(cells[0, :, i], cells[1, :, i], count)
