@@ -172,7 +172,7 @@ _SHOWER = re.compile(rf"(?i){_START}(?:shower|[if]sr|ps){_END}")
 _ME_ONLY = re.compile(rf"(?i){_START}(?:ME_?ONLY|ME(?=[._]+MU))\.?")
 _SETTING = re.compile(r"""([a-z]+)(?:\s*=\s*["']?([^\s"'_,;]+)|([-\d.]*\d))?""")
 _EMPTY_WORDS = ("id", "aux", "value", "weight", "nominal", "central", "default")
-_DEFAULTS = {"alpsfact": 1.0, "memberid": 0.0}
+_DEFAULTS = {"alpsfact": 1.0, "memberid": 0.0, "tag": 0.0}
 #: Where families differ only in these, generators write the one of the nominal weight first.
 _NOMINAL_FIRST = {"pdf", "hdamp", "mt"}
 
@@ -303,6 +303,9 @@ def choose_scales(
     """
     labels = list(labels)
     read = [weight for item in enumerate(labels) if (weight := _read_weight(*item))]
+    if any(weight.point != CENTRAL and find_scale(weight.label) for weight in read):
+        # Beside labels that name the scales, "HH" or "dd" is no code for them.
+        read = [w for w in read if w.point == CENTRAL or find_scale(w.label)]
     weights, chosen, stated = _one_dynamic_scale(read, dynamic_scale)
     varied = [w for w in weights if w.point != CENTRAL and (family or "") in w.label]
     if family and not varied:

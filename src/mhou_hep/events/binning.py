@@ -1,0 +1,144 @@
+"""Which cell each value falls into, exactly as in hist, and the sums of weights per cell."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import boost_histogram as bh
+import hist
+import numpy as np
+from numpy.typing import NDArray
+
+from mhou_hep.core.arrays import Array, blocks
+from mhou_hep.core.errors import MhouError
+from mhou_hep.core.points import CENTRAL
+from mhou_hep.histograms import axes as ax
+
+from .weights import ScaleWeights
+
+Column = NDArray[Any]
+_GRID = 16384  # steps of the look-up table
+_BLOCK = 65536  # events whose weights fit in the cache
+_ASK = -1
+CATEGORIES = (bh.axis.StrCategory, bh.axis.IntCategory)
+
+
+def grown(axis: ax.Axis, values: Column) -> ax.Axis:
+    """A copy of the axis as it would be after a fill."""
+    probe: Any = hist.Hist(copy.deepcopy(axis))
+    if axis.traits.growth and values.size:
+        probe.fill(values)
+    made = probe.axes[0]
+    vars(made).update(ax.names_of(axis))
+    return made
+
+
+class Locator:
+    """Finds the cell along one axis. A value that hist would drop gets the axis's extent."""
+
+    def __init__(self, axis: ax.Axis, size: int) -> None:
+        self.axis, self.extent, self.underflow = axis, axis.extent, int(axis.traits.underflow)
+        #: Whether any value was NaN.
+        self.met_nan = False
+        self.find: Callable[[Column], Column] = self._ask
+        if isinstance(axis, CATEGORIES):
+            self.find = self._match
+        elif axis.traits.continuous and size > 4 * _GRID:
+            self._tabulate()
+
+    def _ask(self, values: Column) -> Column:
+        self.met_nan = self.met_nan or bool(np.isnan(values).any())
+        if isinstance(self.axis, bh.axis.Boolean):
+            return np.asarray(values != 0, np.int32)
+        cells = np.asarray(self.axis.index(values), dtype=np.int32) + self.underflow
+        cells[cells < 0] = self.extent
+        return cells
+
+    def _match(self, values: Column) -> Column:
+        places = {category: i for i, category in enumerate(self.axis)}
+        distinct, inverse = np.unique(values, return_inverse=True)
+        found = [places.get(value, self.axis.size) for value in distinct.tolist()]
+        return np.array(found, dtype=np.int32)[inverse]
+
+    def _tabulate(self) -> None:
+        """Divide the range into fine steps. Hist itself decides in those that hold an edge."""
+        edges = self.axis.edges[np.isfinite(self.axis.edges)]
+        if edges.size < 2 or np.ptp(edges) < 1e-6 * np.abs(edges).max():
+            return
+        scale = (_GRID - 3) / (edges[-1] - edges[0])
+        shift = 1.5 - edges[0] * scale
+        table = self._ask((np.arange(_GRID) + 0.5 - shift) / scale)
+        for margin in (-0.01, 0.01):
+            table[(edges * scale + shift + margin).astype(int)] = _ASK
+        table[0] = _ASK  # NaN, and what is too large for an integer, end here or at the top
+        if self.axis.traits.circular or edges.size <= self.axis.size:
+            table[-1] = _ASK
+
+        def find(values: Column) -> Column:
+            steps = np.multiply(values, scale, dtype=float)
+            steps += shift
+            cells: Column = table.take(steps.astype(np.intp), mode="clip")
+            if (unsure := np.flatnonzero(cells == _ASK)).size:
+                cells[unsure] = self._ask(values[unsure])
+            return cells
+
+        self.find = find
+
+
+def _cells(locators: Sequence[Locator], columns: Sequence[Column], outside: int) -> Column:
+    if len(locators) == 1:
+        return locators[0].find(columns[0])
+    cells, lost = np.zeros((), np.int32), np.zeros((), bool)
+    for locator, column in zip(locators, columns, strict=True):
+        along = locator.find(column)
+        cells, lost = cells * locator.extent + along, lost | (along == locator.extent)
+    return np.where(lost, outside, cells)
+
+
+def accumulate(
+    locators: Sequence[Locator],
+    columns: Sequence[Column],
+    weights: ScaleWeights,
+    events: Column | None,
+) -> Array:
+    """The sums of ``w_i``, ``w_i^2`` and ``w_i w_centre``, shaped (3, cells + 1, points).
+
+    The last cell holds what lies outside the axes. ``events`` gives the event of each entry, or is
+    None for one entry per event. If the weights have no column for the centre, one is appended.
+    Each block of events is a sparse matrix (cell, event) of nominal weights, which multiplies the
+    ratios of all points at once.
+    """
+    from scipy.sparse import coo_array
+
+    rows = math.prod(locator.extent for locator in locators) + 1
+    size, width = len(weights if events is None else events), len(weights.points)
+    centre = weights.points.index(CENTRAL) if CENTRAL in weights.points else None
+    sums = np.zeros((3, rows, width + (centre is None)))
+    matrix: Any = None
+    for block in blocks(size, max(_BLOCK, rows)):
+        chosen: Any = block if events is None else events[block]
+        nominal = weights.nominal[chosen]
+        if matrix is None or matrix.shape[1] != len(nominal):
+            steps = np.arange(len(nominal), dtype=np.int32)
+            matrix = coo_array((nominal, (0 * steps, steps)), shape=(rows, len(nominal)))
+            ratios = np.empty((len(nominal), width))
+        ratios[...] = weights.ratios[block] if events is None else weights.ratios.take(chosen, 0)
+        parts = [column if len(column) < size else column[block] for column in columns]
+        matrix.row[...] = cells = _cells(locators, parts, rows - 1)
+        squares = nominal * nominal
+        matrix.data = np.ascontiguousarray(nominal)
+        sums[0, :, :width] += matrix @ ratios
+        matrix.data = squares if centre is None else squares * ratios[:, centre]
+        sums[2, :, :width] += matrix @ ratios
+        matrix.data = squares
+        sums[1, :, :width] += matrix @ np.square(ratios, out=ratios)
+        if centre is None:
+            cells = np.broadcast_to(cells, nominal.shape)
+            sums[0, :, -1] += np.bincount(cells, nominal, rows)
+            sums[1:, :, -1] += np.bincount(cells, squares, rows)
+    if not np.isfinite(sums).all():
+        raise MhouError("The weights or their squares are not finite. Mend or rescale them.")
+    return sums

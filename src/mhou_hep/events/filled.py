@@ -1,0 +1,236 @@
+"""Predictions filled from events: adding partial results, normalising, and joining orders."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mhou_hep.core.arrays import Array, finite
+from mhou_hep.core.coupling import GIVEN, Coupling
+from mhou_hep.core.display import Summary
+from mhou_hep.core.errors import MhouError
+from mhou_hep.core.orders import UNSTATED
+from mhou_hep.core.points import CENTRAL, Point, as_point, format_points
+from mhou_hep.core.series import Layer, Series
+from mhou_hep.histograms import axes as ax
+from mhou_hep.histograms.prediction import Prediction, Scale
+from mhou_hep.histograms.units import is_cross_section
+
+from .binning import CATEGORIES, grown
+from .totals import Totals
+
+
+def _given(coupling: Coupling) -> dict[str, Any]:
+    """The fields that the user has set."""
+    return {
+        key: getattr(coupling, key)
+        for name in ("alpha_s", "born_power")
+        if getattr(coupling, f"{name}_origin").startswith(GIVEN)
+        for key in (name, f"{name}_origin")
+    }
+
+
+def remeasured(series: Series) -> Series:
+    """Measure the coupling on the contents as they now are. The user's own values stay."""
+    coupling = dataclasses.replace(series.measure_coupling(), **_given(series.coupling))
+    return series.evolve(coupling=coupling)
+
+
+class Filled(Prediction):
+    """A `Prediction` of sums of event weights, which knows the totals from before the selection.
+
+    ``+`` joins chunks of one sample, or selections of the same events. The totals survive that,
+    slicing, scaling and pickling. They take no part in ``==`` and are not saved, so normalise
+    before saving. Normalise different samples each by itself, and add them afterwards.
+    """
+
+    totals: Totals
+
+    @classmethod
+    def of(cls, prediction: Prediction, totals: Totals) -> Filled:
+        """Give a prediction its totals."""
+        made = object.__new__(cls)
+        vars(made).update(vars(prediction), totals=totals)
+        return made
+
+    def _plain(self) -> Prediction:
+        return super().with_series(self.full)
+
+    def with_series(self, series: Series, axes: ax.Axes | None = None, **meta: Any) -> Prediction:
+        """As for `Prediction`. The totals stay while the contents are sums of weights."""
+        made = super().with_series(series, axes, **meta)
+        return made if series.derived or made.unit else Filled.of(made, self.totals)
+
+    def __eq__(self, other: object) -> bool:
+        return self._plain() == (other._plain() if isinstance(other, Filled) else other)
+
+    def __add__(self, other: Prediction | int) -> Prediction:
+        """Add a partial result. The coupling is measured anew on the sum."""
+        if not isinstance(other, Filled):
+            return self if isinstance(other, int) and not other else self._plain() + other
+        parts = [self._summand(other), other._summand(self, first=False)]
+        total = parts[0] + parts[1]
+        return Filled.of(total.with_series(remeasured(total.full)), self.totals + other.totals)
+
+    def __radd__(self, other: Prediction | int) -> Prediction:
+        return other + self._plain() if isinstance(other, Prediction) else self + other
+
+    def _summand(self, other: Filled, *, first: bool = True) -> Prediction:
+        """Without the measured coupling, and on the categories that either part has grown."""
+        series = self.full.evolve(coupling=Coupling(**_given(self.coupling)))
+        if self._is_empty() and not (first and other._is_empty()) and self.orders == other.orders:
+            # No event was there to show which scale points the sample has.
+            zeros = {layer: np.zeros(series.shape) for layer in other.full.variations}
+            series = series.evolve(variations=zeros, notes=())
+        axes = list(self.axes)
+        for i, (mine, theirs) in enumerate(zip(self.axes, other.axes, strict=False)):
+            if isinstance(mine, CATEGORIES) and mine.traits.growth and type(mine) is type(theirs):
+                start, more = (mine, theirs) if first else (theirs, mine)
+                axes[i] = grown(start, np.array(list(more)))
+                series = _spread(series, i - len(axes), list(mine), list(axes[i]))
+        return super().with_series(series, axes)
+
+    def _is_empty(self) -> bool:
+        return not any(part.tally.events for part in self.totals.parts.values())
+
+    def with_totals(self, sums: Mapping[Point, float]) -> Filled:
+        """The same contents, with the sums of weights from before a skim, by (muR, muF)."""
+        checked = {as_point(at): float(finite(total, "A total", ())) for at, total in sums.items()}
+        return Filled.of(self, self.totals.with_sums(checked))
+
+    def to_cross_section(self, cross_section: float | None = None, unit: str = "pb") -> Prediction:
+        """The cross section per bin. The variations change both the rate and the shape.
+
+        Parameters
+        ----------
+        cross_section
+            That of the whole sample before any selection, in ``unit``. Without it, the files'
+            own convention holds: the average or the sum of the weights.
+        unit
+            The unit of the result.
+        """
+        if not is_cross_section(unit):
+            raise MhouError(f'unit is {unit!r}. Give that of a cross section, such as "pb".')
+        if cross_section is None:
+            divisor = self.totals.exposure()
+        elif finite(cross_section, "The cross section", ()) > 0:
+            divisor = self._total(self.totals.sums(), CENTRAL) / cross_section
+        else:
+            raise MhouError(f"The cross section is {cross_section}. Give a positive number.")
+        if not divisor > 0:
+            raise MhouError("The sample has no events, so it cannot be normalised.")
+        series = (self._plain() / divisor).full
+        made = self._reported(series, "pb" if cross_section is None else unit)
+        return made.to_unit(unit)
+
+    def acceptance(self) -> Prediction:
+        """The share of the whole sample in each bin, formed at each scale point.
+
+        Each variation is divided by its own total from before the selection, so that the band
+        holds the changes of acceptance and shape, and none of the inclusive rate.
+        """
+        origin = "the numerator's minus the denominator's"
+        coupling = dataclasses.replace(self.coupling, born_power=0, born_power_origin=origin)
+        return self._reported(self._per_total(1.0).evolve(derived="shape", coupling=coupling), None)
+
+    def at_fixed_rate(self, cross_section: float | None = None, unit: str = "pb") -> Prediction:
+        """Like `to_cross_section`, but every variation has the central inclusive cross section.
+
+        This is the shape-only band, for a sample whose rate has an uncertainty of its own.
+        """
+        series = self._per_total(self._total(self.totals.sums(), CENTRAL))
+        note = "The variations leave the inclusive rate unchanged."
+        fixed = self._plain().with_series(series.evolve(notes=(*self.notes, note)))
+        return Filled.of(fixed, self.totals).to_cross_section(cross_section, unit)
+
+    @staticmethod
+    def _total(sums: Mapping[Point, float], point: Any) -> float:
+        if not sums.get(point, 0) > 0:
+            raise MhouError(
+                f"The sum of weights before the selection is {sums.get(point, 'not known')} at "
+                f"{format_points([point])}. It must be positive: add more events first."
+            )
+        return sums[point]
+
+    def _per_total(self, target: float) -> Series:
+        """Scale each point so that its total is ``target``. The totals count as exact."""
+        sums, old = self.totals.sums(), self.full.layers()
+        layers: dict[Layer, Array] = {}
+        for layer, array in old.items():
+            a, b = (target / self._total(sums, point) for point in (layer.point, CENTRAL))
+            layers[layer] = a * array
+            if layer.kind == "shift_error":  # Var(a x - b y), from those of x, y and x - y
+                x, y = (old[Layer("error", layer.order, at)] ** 2 for at in (layer.point, CENTRAL))
+                layers[layer] = np.sqrt(np.maximum((a - b) * (a * x - b * y) + a * b * array**2, 0))
+        return self.full.evolve(**vars(Series.from_layers(layers)))
+
+    def _reported(self, series: Series, unit: str | None) -> Prediction:
+        """A plain prediction, whose notes say what it was normalised to."""
+        notes = tuple(dict.fromkeys((*series.notes, *self.totals.stated())))
+        return self._plain().with_series(series.evolve(notes=notes), unit=unit)
+
+    def summary(self) -> Summary:
+        """The central values as a table, and the report on the events."""
+        summary = super().summary()
+        return dataclasses.replace(summary, facts=[*summary.facts, *self.totals.describe()])
+
+
+def _spread(series: Series, along: int, old: list[Any], new: list[Any]) -> Series:
+    """Move categories to their new places, with zeros in the others."""
+    if old == new:
+        return series
+    places = {category: i for i, category in enumerate(old)}
+    source = [places.get(category, -1) for category in new]
+
+    def move(array: Array) -> Array:
+        padding = [(0, int(i == along)) for i in range(-array.ndim, 0)]
+        return np.pad(array, padding).take(source, axis=along)
+
+    return series.rearranged(move)
+
+
+def join_orders(
+    *samples: Prediction,
+    alpha_s: ArrayLike | None = None,
+    scale: Scale | None = None,
+    born_power: int | None = None,
+) -> Prediction:
+    """One prediction from samples of one process at different orders, for CH-bar and its kin.
+
+    Each sample must be a cross section (see `Filled.to_cross_section`) that includes the lower
+    orders. The coupling and the Born power are measured from LO, or given as for `Prediction`.
+    """
+    if not samples or not all(isinstance(sample, Prediction) for sample in samples):
+        raise MhouError("Give the predictions one after another: join_orders(lo, nlo).")
+    orders = [order for sample in samples for order in sample.orders]
+    if UNSTATED in orders or len(set(orders)) < len(orders):
+        raise MhouError(
+            f"The samples have the orders {', '.join(orders)}. Fill each with its own order=, "
+            "and add samples of one order with +."
+        )
+    if any(isinstance(sample, Filled) or sample.derived for sample in samples):
+        raise MhouError(
+            "Sums of weights and shapes of different samples cannot be compared. "
+            "Normalise each with .to_cross_section() first."
+        )
+    first = samples[0]
+    for sample in samples:
+        if difference := ax.mismatch(sample.axes, first.axes):
+            raise MhouError(f"The samples have different bins: {difference}. Use the same axes.")
+        if sample.hadronic != first.hadronic:
+            raise MhouError("Only some of the samples are hadronic. Join those of one process.")
+    axes = ax.common_flow(*(sample.axes for sample in samples))
+    parts = [sample.to_unit(first.unit).on(axes).full for sample in samples]
+    series = Series.from_layers(
+        {layer: array for part in parts for layer, array in part.layers().items()},
+        hadronic=first.hadronic,
+        coupling=Coupling(**{k: v for part in parts for k, v in _given(part.coupling).items()}),
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
+    sources = tuple(source for sample in samples for source in sample.sources)
+    made = first.with_series(remeasured(series), axes, sources=sources)
+    return made.with_coupling(alpha_s=alpha_s, scale=scale, born_power=born_power)

@@ -1,0 +1,208 @@
+"""What is known of a sample from before any selection. All of it adds over chunks and files."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from mhou_hep.core.errors import MhouError
+from mhou_hep.core.points import CENTRAL, Point, format_points
+
+#: The kinds of event that are counted, in the words of the report.
+EMPTY = "have no scale weights"
+ONES = "have scale weights that are all exactly 1"
+OFF_CENTRE = "have a weight at (1, 1) more than 1% from the nominal one"
+DOUBLED = "have scale weights around twice the nominal one"
+HALVED = "have scale weights around half the nominal one"
+NEGATIVE = "have a negative weight"
+WILD = "have a ratio below 0 or above 10, which is kept as it is"
+
+
+def _added(sums: Iterable[Mapping[Point, float]]) -> dict[Point, float]:
+    sums = list(sums)
+    points = sorted({point for part in sums for point in part})
+    return {point: math.fsum(part.get(point, 0.0) for part in sums) for point in points}
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts and sums over the events that were read."""
+
+    events: int = 0
+    sums: Mapping[Point, float] = field(default_factory=dict)
+    #: The sums of the generator's nominal weight, over the events kept and those dropped.
+    nominal: float = 0.0
+    dropped: float = 0.0
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(
+            self.events + other.events,
+            _added(part.sums for part in (self, other) if part.events) or self.sums,
+            self.nominal + other.nominal,
+            self.dropped + other.dropped,
+            self.counts + other.counts,
+        )
+
+    @property
+    def kept(self) -> float:
+        """The share of the sample that was not dropped for want of scale weights."""
+        whole = self.nominal + self.dropped
+        return self.nominal / whole if whole else 1.0
+
+    def describe(self, kind: str) -> str:
+        """How many events are of one kind."""
+        return f"{self.counts[kind]} of {self.events} events {kind}"
+
+    def check(self, *, missing: str | None, offset: float | None) -> None:
+        """Refuse weights that would give a false band, unless the user has said what to do."""
+        lacking = [kind for kind in (EMPTY, ONES) if self.counts[kind]]
+        usable = self.events - sum(self.counts[kind] for kind in lacking)
+        found = " and ".join(map(self.describe, lacking))
+        if lacking and not usable and not missing:
+            raise MhouError(f"{found}: the rows are empty or were never set. Use another sample.")
+        if lacking and not missing:
+            raise MhouError(
+                f'{found}: their rows are empty or were never set. Pass missing="drop" (--missing) '
+                'to leave them out, or "ones" to keep them unvaried, which shrinks the band.'
+            )
+        for kind, factor in ((DOUBLED, 2), (HALVED, 0.5)):
+            if offset is None and self.counts[kind] > usable / 2:
+                raise MhouError(
+                    f"{self.describe(kind)}: they are off by a factor of two, as in some MadGraph "
+                    f"2.6 NLO samples. Pass offset={factor} (--offset) to divide them by {factor}, "
+                    "or offset=1 if they are right."
+                )
+
+    def doubts(self) -> list[str]:
+        """What deserves a warning."""
+        found = []
+        if self.counts[OFF_CENTRE] > self.events / 100:
+            size = self.sums[CENTRAL] / self.nominal if self.nominal else math.inf
+            found.append(
+                f"{self.describe(OFF_CENTRE)}, and its sum is {size:.3g} times the nominal sum. "
+                "The centre of the band is the declared weight at (1, 1)."
+            )
+        centre = self.sums.get(CENTRAL, 0.0)
+        dead = [
+            point
+            for point, total in self.sums.items()
+            if point != CENTRAL
+            and centre
+            and any(math.isclose(total, same, rel_tol=1e-9) for same in (centre, self.nominal))
+        ]
+        if dead:
+            found.append(
+                f"The variation is dead at (muR, muF) = {format_points(dead)}: the sum of weights "
+                "does not move. That is right only if the process does not depend on that scale, "
+                "as at leading order without alpha_s."
+            )
+        return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class Header:
+    """What an event file states about its sample. Leave out whatever it does not state."""
+
+    #: Whether the "average" or the "sum" of the weights is the cross section in pb.
+    convention: Literal["average", "sum"] | None = None
+    #: The cross section in pb, unless it is a dummy.
+    cross_section: float | None = None
+    #: The sums of weights from before the selection that made the file.
+    sums: Mapping[Point, float] | None = None
+    #: Why the sums from before that selection cannot be known.
+    problem: str = ""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Part:
+    tally: Tally
+    header: Header = Header()
+
+    def sums(self) -> Mapping[Point, float]:
+        if self.header.problem:
+            raise MhouError(self.header.problem)
+        if self.header.sums is None:
+            return self.tally.sums if self.tally.events else {}
+        return {point: total * self.tally.kept for point, total in self.header.sums.items()}
+
+    def exposure(self) -> float:
+        """What the weights must be divided by to be in pb."""
+        tally, stated = self.tally, self.header.cross_section
+        if not tally.events and self.header.sums is None:
+            return 0.0
+        if self.header.convention == "average":
+            return tally.events * tally.kept
+        if self.header.convention == "sum":
+            total = tally.nominal + tally.dropped
+            if stated is None or abs(total / stated - 1) < 0.2:
+                return tally.kept
+            raise MhouError(
+                f"The weights should add up to the file's cross section of {stated:g} pb, but give "
+                f"{total:g}, as after splitting or joining files. Pass the cross section."
+            )
+        if stated is None:
+            raise MhouError(
+                "The events do not state their cross section, or state a dummy. "
+                "Pass it: to_cross_section(831.8) (--cross-section)."
+            )
+        return tally.nominal / stated
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The sums of weights from before any selection.
+
+    Each set of events that was read counts once, however many selections of it are added up.
+    """
+
+    parts: Mapping[str, _Part]
+
+    @classmethod
+    def of(cls, tally: Tally, header: Header | None = None, file: str = "") -> Totals:
+        """The totals of one set of events, or of one file."""
+        key = f"{file} {tally.sums}" if file else uuid.uuid4().hex
+        return cls({key: _Part(tally, header or Header())})
+
+    def __add__(self, other: Totals) -> Totals:
+        return Totals({**self.parts, **other.parts})
+
+    @property
+    def tally(self) -> Tally:
+        """The counts and sums over all events that were read."""
+        return functools.reduce(operator.add, (part.tally for part in self.parts.values()))
+
+    def sums(self) -> dict[Point, float]:
+        """The sum of weights at each (muR, muF)."""
+        return _added(part.sums() for part in self.parts.values())
+
+    def exposure(self) -> float:
+        """What the weights must be divided by to be in pb, by the files' own convention."""
+        return math.fsum(part.exposure() for part in self.parts.values())
+
+    @property
+    def states_cross_section(self) -> bool:
+        """Whether every file says how its weights give the cross section."""
+        return all(p.header.convention or p.header.cross_section for p in self.parts.values())
+
+    def with_sums(self, sums: Mapping[Point, float]) -> Totals:
+        """The same events, with sums from before an earlier selection."""
+        return Totals.of(self.tally, Header(sums=sums))
+
+    def stated(self) -> list[str]:
+        """What the files say of their totals."""
+        notes = (note for part in self.parts.values() for note in part.header.notes)
+        return list(dict.fromkeys(notes))
+
+    def describe(self) -> list[str]:
+        """The report, for people."""
+        tally = self.tally
+        counted = [f"{tally.describe(kind)}." for kind in sorted(tally.counts)]
+        return [f"Read {tally.events} events.", *counted, *self.stated()]
