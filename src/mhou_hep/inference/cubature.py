@@ -125,27 +125,34 @@ def _by_cells(cost: Cost, dimensions: int, tolerance: float, most: int) -> Integ
 
 
 def _by_particles(cost: Cost, dimensions: int) -> Integral:
-    rng = np.random.default_rng(0)
-    logs = np.array([_annealed(cost, dimensions, rng) for _ in range(_SETS)])
+    # A set that steers itself is biased, so a first one lays the course for the others.
+    rng, course = np.random.default_rng(0), list[tuple[float, Array]]()
+    logs = np.array([_annealed(cost, dimensions, rng, course) for _ in range(_SETS + 1)])[1:]
     total = np.logaddexp.reduce(logs) - math.log(_SETS)
     error = np.nan_to_num(np.exp(logs - total).std(ddof=1)) / math.sqrt(_SETS)
     return Integral(float(total), float(error), np.array([[[0.0]], [[1.0]]]))
 
 
-def _annealed(cost: Cost, dimensions: int, rng: np.random.Generator) -> float:
+def _annealed(
+    cost: Cost, dimensions: int, rng: np.random.Generator, course: list[tuple[float, Array]]
+) -> float:
+    """ln of the mean. ``course`` has the step and the particles of each stage, or is given them."""
     x = rng.random((_PARTICLES, dimensions))
-    values, left, log = cost(x), 1.0, 0.0
+    values, left, log, stage = cost(x), 1.0, 0.0, 0
     while left > 0 and (possible := values < np.inf).any():
-        above, step = values - values.min(), left
-        while (w := np.exp(-step * above)).sum() ** 2 < 0.6 * possible.sum() * (w @ w):
+        above, laid = values - values.min(), stage < len(course)
+        step = course[stage][0] if laid else left
+        while (w := np.exp(-step * above)).sum() ** 2 < 0.6 * possible.sum() * (w @ w) * (not laid):
             step *= 0.7
         log, left = log + math.log(w.mean()) - step * values.min(), left - step
-        picks = np.searchsorted(np.cumsum(w) / w.sum(), (np.arange(len(x)) + 0.5) / len(x))
+        picks = np.searchsorted(np.cumsum(w) / w.sum(), (np.arange(len(x)) + rng.random()) / len(x))
         x, values = x[picks], values[picks]
+        course += [] if laid else [(step, x.copy())]
+        guide, stage = course[stage][1], stage + 1
         for _ in range(5 * dimensions if left else 0):
             # Differences between particles have the shape of the density, and can join its peaks.
-            reach = np.exp(rng.uniform(-2.5, 0, (len(x), 1)))
-            trial = x + reach * (x[rng.permutation(len(x))] - x[rng.permutation(len(x))])
+            a, b = guide[rng.integers(len(x), size=(2, len(x)))]
+            trial = x + np.exp(rng.uniform(-1.5, 0, (len(x), 1))) * (a - b)
             inside, new = ((trial >= 0) & (trial <= 1)).all(axis=1), np.full(len(x), np.inf)
             new[inside] = cost(trial[inside])
             taken = (1 - left) * (new - values) < rng.exponential(size=len(x))

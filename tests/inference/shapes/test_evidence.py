@@ -264,3 +264,21 @@ def test_bad_input():
     ]:
         with pytest.raises(mhou.MhouError, match=message):
             call()
+
+
+def test_marginalising_under_many_priors_is_refused():
+    signals = [Sample(row, factor=f"f{i}", norm={"n": 0.1}) for i, row in enumerate(np.eye(4))]
+    like = mhou.Poisson(np.ones(4), signal=signals)
+    with pytest.raises(mhou.MhouError, match="at most 3"):
+        like.log_evidence(**dict.fromkeys(like.free, (0, 9)))
+
+
+def test_a_bin_that_one_hypothesis_drops_is_dropped_from_both():
+    with pytest.warns(mhou.MhouWarning, match="Cauchy-Schwarz"):
+        rate = morphing(lambda c: [9 + c + c * c, 1 + 3 * c + c * c])
+    found = shapes.BayesFactor(
+        shapes.Hypothesis(mhou.Poisson([7, 50], signal=rate), c=0),
+        shapes.Hypothesis(mhou.Poisson([7, 50], background=[5, 2])),
+    )
+    assert found.log == pytest.approx(7 * np.log(9 / 5) - 4)
+    assert "1 of 2 bins, with 10.00% of the rate" in repr(found)
