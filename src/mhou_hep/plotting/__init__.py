@@ -7,6 +7,7 @@ from .fits import plot_correlation, plot_fit, plot_pulls, plot_scan
 from .intervals import plot_intervals, plot_posterior
 from .report import write_report
 from .scores import plot_scoreboard
+from .shapes import plot_forecast, plot_rates, plot_regions
 
 __all__ = [
     "plot",
@@ -16,11 +17,14 @@ __all__ = [
     "plot_correlation",
     "plot_coverage",
     "plot_fit",
+    "plot_forecast",
     "plot_intervals",
     "plot_map",
     "plot_orders",
     "plot_posterior",
     "plot_pulls",
+    "plot_rates",
+    "plot_regions",
     "plot_scale_confidence",
     "plot_scan",
     "plot_scoreboard",
