@@ -24,7 +24,7 @@ from mhou_hep.io import NotAPrediction, find_scale, head, parse_number
 Array = NDArray[Any]
 #: The most bytes in the header, and in one event.
 LARGEST = 1 << 27
-_BLOCK = 1 << 22
+_BLOCK = 1 << 21
 _WIDEST = 64  # bytes in a number or a <wgt> tag
 _DECLARED = re.compile(r"<weight(?:info)?\s([^<>]*)>([^<]*)")
 _ID = re.compile(r"""\b(?:id|name)\s*=\s*(["'])(.*?)\1""")
@@ -162,7 +162,7 @@ class _Block:
 
     def __init__(self, data: bytes, done: int) -> None:
         data = _COMMENT.sub(b"", data) if b"!" in data else data
-        self.data, self.done = data + b"<" + b" " * 4 * _WIDEST, done
+        self.data, self.done = data + b"<".ljust(4 * _WIDEST), done
         self.bytes = np.frombuffer(self.data, np.uint8)
         self.tags = np.flatnonzero(self.bytes == ord("<"))
         self.names = np.ndarray(len(self.data) - 8, "<u8", self.data, 1, (1,))[self.tags]
@@ -213,7 +213,7 @@ class _Block:
         texts = sliding_window_view(self.bytes, width)[starts.ravel()]
         if lengths.min(initial=width) < width:
             texts[np.arange(width) >= lengths[:, None]] = ord(" ")
-        texts[texts | 32 == ord("d")] = ord("e")
+        np.putmask(texts, texts | 32 == ord("d"), ord("e"))
         try:
             numbers = texts.view(f"S{width}").astype(float)
             if np.isfinite(numbers).all() and lengths.max(initial=0) <= width:
@@ -249,7 +249,7 @@ class _Block:
         lists = self._find(b"weights>")
         lists = lists[(self._event_of(lists) >= 0) & (counts[self._event_of(lists)] == 0)]
         if lists.size:
-            events = self._event_of(lists)
+            events: Array = self._event_of(lists)
             spans = self.tags[lists] + len(b"<weights>"), self.tags[lists + 1]
             starts, ends, first, count = self._words(*spans)
             if (odd := (count != len(ids)) & (count != 0)).any():
@@ -257,7 +257,7 @@ class _Block:
                     f"{self._place(events[odd.argmax()])} lists {count[odd.argmax()]} weights, but "
                     f"{len(ids)} are declared, so their meaning is not known. Mend the file."
                 )
-            places = first[count > 0, None] + wanted
+            places: Array = first[count > 0, None] + np.array(wanted)
             table[events[count > 0]] = self._numbers(starts[places], ends[places])
         lacking = np.isnan(table)
         empty = lacking.all(axis=1) if lacking.any() else np.zeros(len(table), bool)
@@ -288,7 +288,7 @@ class _Block:
                 starts[:, column] += len(tag)
             table[alike[same]] = self._numbers(starts[same], self.tags[places[same] + 1])
             left[alike[same]] = False
-        for event in np.flatnonzero(left):
+        for event in np.flatnonzero(left).tolist():
             found = self._named(event)
             for column, name in enumerate(names):
                 if name in found:
