@@ -1,5 +1,6 @@
 """Runs the code of the README, of every page of the manual, and of every example."""
 
+import contextlib
 import doctest
 import re
 import runpy
@@ -17,6 +18,7 @@ from mhou_hep.cli import main
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(python|pycon|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+FRAMEWORKS = ("cabinetry", "coffea", "dask", "distributed", "iminuit", "pyhf", "pyhs3")
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -35,6 +37,17 @@ def _scratch_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
+@contextlib.contextmanager
+def frameworks_optional():
+    try:
+        yield
+    except ImportError as error:
+        missing = (error.name or getattr(error.__cause__, "name", "") or "").partition(".")[0]
+        if missing not in FRAMEWORKS:
+            raise
+        pytest.skip(f"needs {missing}, from the extra 'frameworks'")
+
+
 def run_console(block):
     for step in re.split(r"^\$ ", block.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
         line, _, expected = step.partition("\n")
@@ -47,6 +60,7 @@ def run_console(block):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+@frameworks_optional()
 def test_page(page):
     names = {"__name__": "page"}
     for kind, block in BLOCK.findall(page.read_text(encoding="utf-8")):
@@ -61,6 +75,7 @@ def test_page(page):
 
 
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
+@frameworks_optional()
 def test_example(script, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [str(script)])
     try:

@@ -43,7 +43,7 @@ _HOMES = {
     "core.estimators.scale": ("ScaleVariation",),
     "histograms": ("Bins", "Prediction", "attach", "save"),
     "io": ("Reader", "Record", "Run", "Writer", "open", "records", "write"),
-    "events": ("ScaleWeights", "fill", "scale_weights"),
+    "events": ("ScaleWeights", "fill", "fill_files", "join_orders", "scale_weights"),
     "inference": ("Gaussian", "Morphing", "Poisson", "Sample", "nuisances", "read_measurement"),
     "registry": ("hookimpl",),
 }
@@ -80,6 +80,8 @@ if TYPE_CHECKING:
     from .core.rebuild import rebuild_mur as rebuild_mur
     from .events import ScaleWeights as ScaleWeights
     from .events import fill as fill
+    from .events import fill_files as fill_files
+    from .events import join_orders as join_orders
     from .events import scale_weights as scale_weights
     from .histograms import Bins as Bins
     from .histograms import Prediction as Prediction

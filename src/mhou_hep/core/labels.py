@@ -31,9 +31,11 @@ _BOTH = re.compile(rf"(?i){_START}(?:mu_?r_?mu_?f|murf|ren_?fact?)_?(up|down|dn)
 _PACKED = re.compile(rf"(?i){_START}scale_?(05|10|20)(05|10|20)(?!\d)")
 _CENTRE = re.compile(rf"(?i){_START}(?:nominal|central){_END}")
 _SIDE = re.compile(rf"(?i){_START}(?:scale|envelope)[_ ]?(min|max)(?:imum)?{_END}")
+# Only after "QCD" may a name follow: CMS_scale_j is the energy scale of jets.
 _UNSPECIFIED = re.compile(
-    rf"(?i){_START}(?:QCD_?|PDF_?)?scale(?:_[a-z0-9]+?)?_?(?:up|down|dn){_END}"
+    rf"(?i){_START}(?:QCD_?scale(?:_[a-z0-9]+?)?|(?:PDF_?)?scale)_?(?:up|down|dn){_END}"
 )
+_FOR_PROCESS = re.compile(rf"(?i)(QCD_?scale_(?:ren|fac))_[a-z0-9]+?(?=_?(?:up|down|dn){_END})")
 # Codes that are scale labels only when they stand alone.
 _PAIR = re.compile(rf"(?i)\(?\s*({_NUMBER})\s*[,;_ ]\s*({_NUMBER})\s*\)?")
 _LETTERS = {"u": 2.0, "d": 0.5, "-": 1.0, "2": 2.0, "h": 0.5, "1": 1.0}
@@ -90,7 +92,7 @@ def find_scale(text: str) -> ScaleLabel | None:
         return ScaleLabel(
             as_point(int(digits) / 10 for digits in match.groups()), _cut(text, match)
         )
-    factors, rest = [], text
+    factors, rest = [], _FOR_PROCESS.sub(r"\1", text)
     for pattern in _FACTORS:
         factor = None
         if match := pattern.search(rest):
