@@ -4,9 +4,9 @@ import hist
 import numpy as np
 import pytest
 import uproot
-from makers import line
 
 import mhou_hep as mhou
+from makers import line
 
 
 def test_arrays():

@@ -185,3 +185,11 @@ def test_as_people_save_it_and_damaged(tmp_path, kind):
         path.write_bytes(variant.encode())
         assert mhou.open(path)["pt"] == clean
     survives(path, text, seed=1)
+
+
+def test_runs_with_different_names_get_a_note(tmp_path, example_data):
+    assert not mhou.open(example_data / "mcfm_higgs")["y34"].notes
+    mcfm10(tmp_path, "nlo", (3, 4))
+    path = mcfm10(tmp_path)
+    path.rename(path.with_name(path.name.replace("_run_", "_8TeV_")))
+    assert "8TeV at LO, run at NLO" in mhou.open(tmp_path)["pt"].notes[0]

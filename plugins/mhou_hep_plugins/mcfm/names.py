@@ -64,7 +64,7 @@ def name_fields(base: str) -> dict[str, Any]:
     if found and all(mu := tuple(float(found[i].rstrip("_")) for i in (2, 3))):
         fields.update(pdf=found[1], mu=mu, fixed_scale="." not in found[2])
         # What follows is the Higgs mass and the run string, but for the slicing cut.
-        fields["subrun"] = re.sub(r"\d\.\dE[+-]\d+_?", "", base[found.end() :]).strip("_") or None
+        fields["tag"] = re.sub(r"\d\.\dE[+-]\d+_?", "", base[found.end() :]).strip("_") or None
     return fields
 
 

@@ -249,6 +249,8 @@ def _pdf_notes(chosen: dict[Slot, Record]) -> list[str]:
                 f"{record.place} is {slot} with the PDF set {record.pdf}, but the central run has "
                 f"{own}, so it is no scale variation. Leave it out."
             )
+    if tags := _differing(central, "tag"):
+        notes.append(f"The runs have different names ({tags}). Check that their settings agree.")
     if sets:
         notes.append(
             f"The orders use different PDF sets ({sets}), so their differences are not only "

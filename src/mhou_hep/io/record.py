@@ -62,6 +62,8 @@ class Record:
     rank: int = 0
     #: The part of ``run`` that was integrated on its own, and can have settings of its own.
     subrun: str | None = None
+    #: The user's own name for the run, which is usually the same at all orders.
+    tag: str | None = None
     #: Corrections in the contents that are no terms of the QCD series, such as "NLO EW".
     beyond_qcd: str | None = None
     #: The significant digits of the contents.
