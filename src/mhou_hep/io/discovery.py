@@ -9,6 +9,8 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -261,8 +263,8 @@ def _lost_parts(blank: list[Path], unknown: list[Path], records: list[Record]) -
     names = list({source.name for source in sources})[:2000] if blank else []
     for path in blank:
         for name in (name for name in names if name.endswith(path.suffix)):
-            ends = ([name, path.name], [name[::-1], path.name[::-1]])
-            common = sum(len(os.path.commonprefix(pair)) for pair in ends)  # noqa: RUF071
+            ends = (map(eq, name, path.name), map(eq, name[::-1], path.name[::-1]))
+            common = sum(sum(takewhile(bool, same)) for same in ends)
             if path.suffix and common - len(path.suffix) >= len(path.stem) / 2:
                 yield path
     # Logs and cards have unknown formats too, so only the order may differ in these names.
