@@ -10,7 +10,7 @@ from .flags import Flag, flag_labels
 from .orders import ORDER_PATTERN, order_index, order_name, parse_order
 from .points import CENTRAL, Point, point_set
 from .running import running_coupling
-from .series import Layer, Series
+from .series import Series
 from .terms import need_power_series, series_flags, split_terms
 
 __all__ = [
@@ -22,7 +22,6 @@ __all__ = [
     "Distribution",
     "Estimator",
     "Flag",
-    "Layer",
     "MhouError",
     "MhouWarning",
     "Plateau",
