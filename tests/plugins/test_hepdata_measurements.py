@@ -93,6 +93,56 @@ def test_a_matrix_that_does_not_fit_is_refused(write, text, message):
         read_measurement(write(TABLE), matrices={"stat": write(text, "m.yaml")})
 
 
+@pytest.mark.parametrize(
+    ("label", "kind"),
+    [
+        ("Stat. error", "none"),
+        ("BkgMCstat", "none"),
+        ("'sys,non-correlated'", "none"),
+        ("not correlated", "none"),
+        ("'sys,cor 3'", "full"),
+        ("LumiUncert", "full"),
+        ("JES_EffectiveNP_Statistical1", None),
+        ("sys (excl. lumi)", None),
+        ("QED corr.", None),
+        ("partially correlated", None),
+        ("'stat,corr'", None),
+    ],
+)
+def test_one_word_of_a_label_does_not_decide_its_correlation(write, label, kind):
+    data = read_measurement(write(TABLE.replace("label: sys", f"label: {label}")))
+    assert data.correlations.get(label.strip("'")) == kind
+
+
+@pytest.mark.parametrize(
+    ("errors", "kept"),
+    [
+        ({"stat": 3, "sys": 4, "stat+sys": 5}, ["stat", "sys"]),
+        ({"stat": 1, "sys,a": 3, "sys,b": 4, "sys,total": 5}, ["stat", "sys,a", "sys,b"]),
+        ({"stat": 3, "sys": 4, "TotalUncertainty": 5}, ["stat", "sys"]),
+        ({"total stat": 3, "total sys": 4, "total": 5}, ["total stat", "total sys"]),
+        ({"total stat": 3, "sys": 4}, ["total stat", "sys"]),
+        ({"stat+sys": 5, "lumi": 1}, ["stat+sys", "lumi"]),
+    ],
+)
+def test_totals_by_other_names(write, errors, kept):
+    listed = ", ".join(f"{{label: '{k}', symerror: {size}}}" for k, size in errors.items())
+    text = "independent_variables: []\ndependent_variables:\n- header: {name: n}\n"
+    data = read_measurement(write(f"{text}  values: [{{value: 9, errors: [{listed}]}}]\n"))
+    assert list(data.errors) == kept
+    assert "stat+sys" not in data.correlations
+
+
+def test_an_alias_means_the_latest_anchor_and_cannot_blow_up(write):
+    text = TABLE.replace("3e-1", "&a 0.3").replace("symerror: 0.2", "symerror: &a 0.2")
+    text += "    - {label: again, symerror: *a}\n"
+    errors = read_measurement(write(text)).errors
+    assert (errors["stat"][1].tolist(), errors["again"][1, 1]) == ([0.3, 0.2], 0.2)
+    bomb = "".join(f"l{i + 1}: &l{i + 1} [{f'*l{i}, ' * 9}]\n" for i in range(9))
+    with pytest.raises(mhou.MhouError, match="aliases repeat"):
+        read_measurement(write(f"{TABLE}l0: &l0 [1]\n{bomb}"))
+
+
 def test_a_total_is_not_counted_twice(write):
     def with_total(size):
         return write(
@@ -113,6 +163,11 @@ def test_a_total_is_not_counted_twice(write):
         ("name: SIG, units: NB", "nb", [5, 2]),
         (r"name: '$\frac{d\sigma}{dp_T}$ [$\mu$b GeV$^{-1}$]'", "ub", [50, 40]),
         ("name: yield, units: PB", "pb", None),
+        # None of these is the content divided by the width in pT.
+        (r"name: '$d\sigma/d\log p_T$', units: pb", "pb", None),
+        ("name: D(SIG)/DPT**2, units: PB/GEV**2", "pb", None),
+        ("name: PT * D(SIG)/DPT, units: PB", "pb", None),
+        (r"name: '$d\sigma/dp_T dy$', units: pb/GeV", "pb", None),
         ("name: D(SIG)/DPT, units: 10**-3 PB/GEV", None, None),
     ],
 )

@@ -15,16 +15,17 @@ from mhou_hep import MhouError, Reader, Record, hookimpl
 from mhou_hep.histograms import Bins
 from mhou_hep.io import NotAPrediction, head, join_edges, read_text
 
+from .headers import Header, meaning
+
 if TYPE_CHECKING:
     from mhou_hep.inference import Measurement
 
 #: The deepest nesting of a file, and the most errors (rows times labels) of one column.
 MOST_DEPTH, MOST_ERRORS = 30, 5_000_000
+#: The most entries that aliases may repeat, and the most independent variables.
+MOST_REPEATED, MOST_AXES = 1_000_000, 16
 _TABLE = re.compile(r"(?:^|[\s{,\"'])(?:in)?dependent_variables[\"']?\s*:|^\s*data_file\s*:", re.M)
 _MISSING = ("", "-", "~", "null")
-_IN_GEV = {"mev": 1e-3, "gev": 1.0, "tev": 1e3}
-_UNIT = re.compile(r"([afpnum]b)((?:/[mgt]ev(?:\*\*|\^)?\d?|[mgt]ev(?:\*\*|\^)-\d|/rad)*)")
-_DERIVATIVE = re.compile(r"(?<![a-z])d(?:\^?\d)?\(?(?:sig|σ)")  # noqa: RUF001
 
 
 @hookimpl
@@ -76,17 +77,19 @@ def _documents(path: Path) -> list[Any]:
     import yaml
 
     stack: list[list[Any]] = [[]]
-    anchors: dict[str | None, Any] = {}
-    opened: list[str | None] = []
+    anchors: dict[str | None, tuple[Any, int]] = {}
+    opened: list[tuple[str | None, int]] = []
+    repeated = 0
     try:
-        for event in yaml.parse(read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        events = yaml.parse(read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        for count, event in enumerate(events):
             if isinstance(event, yaml.ScalarEvent):
-                stack[-1].append(
-                    anchors.setdefault(event.anchor, event.value) if event.anchor else event.value
-                )
+                stack[-1].append(event.value)
+                if event.anchor:
+                    anchors[event.anchor] = event.value, 1 + len(event.value) // 8
             elif isinstance(event, yaml.CollectionStartEvent):
                 stack.append([])
-                opened.append(event.anchor)
+                opened.append((event.anchor, count + repeated))
                 if len(stack) > MOST_DEPTH:
                     raise MhouError(
                         f"{path} is nested more than {MOST_DEPTH} deep, as no table is."
@@ -97,10 +100,17 @@ def _documents(path: Path) -> list[Any]:
                     pairs, node = node, dict(zip(node[::2], node[1::2], strict=True))
                     if 2 * len(node) < len(pairs) or "<<" in node:
                         raise TypeError
-                anchors[opened.pop()] = node
+                anchor, start = opened.pop()
+                anchors[anchor] = node, count + repeated - start
                 stack[-1].append(node)
             elif isinstance(event, yaml.AliasEvent):
-                stack[-1].append(anchors[event.anchor])
+                node, size = anchors[event.anchor]
+                stack[-1].append(node)
+                if (repeated := repeated + size) > MOST_REPEATED:
+                    raise MhouError(
+                        f"{path}: aliases repeat more than {MOST_REPEATED:g} entries, the limit. "
+                        "Write the table without them."
+                    )
     except yaml.YAMLError as error:
         raise MhouError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     except (TypeError, KeyError):
@@ -126,12 +136,6 @@ def _choose(names: Sequence[str], wanted: Any, what: str, path: Path) -> int:
     listed = "; ".join(f"{i}: {name[:70]}" for i, name in enumerate(names[:20]))
     problem = f"has {len(found) or 'no'} {what}s" + f" that match {wanted!r}" * (wanted is not None)
     raise MhouError(f"{path} {problem}. Choose one with {what}= (--{what}): {listed or 'none'}.")
-
-
-def _bare(text: str) -> str:
-    """A header without its LaTeX markup and blanks, in lower case."""
-    text = re.sub(r"\\mu(?![a-z])|[µμ]", "u", text.lower())
-    return re.sub(r"\\(?:text|mathrm|rm|frac|left|right|[,;!])|[\\${}\s~]", "", text)
 
 
 @dataclass(frozen=True)
@@ -248,8 +252,8 @@ class _Table:
             rows = order.tolist() if axes else rows
             widths = np.diff(boxes[rows]).prod(axis=(1, 2))
         values = np.array([self.number(entries[row].get("value"), row) for row in rows])
-        unit, density, stretch = _meaning(
-            self.column, [own for own, _ in binned], bool(self.variables)
+        unit, density, stretch = meaning(
+            _described(self.column), [_described(own) for own, _ in binned], bool(self.variables)
         )
         return Measurement(
             name=_header(self.column),
@@ -284,7 +288,7 @@ class _Table:
                 f"{self.path} does not hold each pair of the measurement's {size} bins once. "
                 "Is it the matrix of another table?"
             )
-        name = _bare(_header(self.column))
+        name = _described(self.column).name
         return matrix, "covariance" if "cov" in name else "correlation" if re.search(
             "cor|rho", name
         ) else None
@@ -326,8 +330,9 @@ def _text(given: Any) -> str:
 
 def _variables(document: Any, key: str, path: Path) -> list[dict[str, Any]]:
     found = document.get(key) if isinstance(document, dict) else None
-    if not isinstance(found, list) or len(found) > 1000:
-        raise MhouError(f"{path} has no list of up to 1000 {key}. Is the file cut off?")
+    most = MOST_AXES if key.startswith("in") else 1000
+    if not isinstance(found, list) or len(found) > most:
+        raise MhouError(f"{path} has no list of up to {most} {key}. Is the file cut off?")
     for own in found:
         rows = own.get("values") if isinstance(own, dict) else None
         if not (
@@ -348,31 +353,8 @@ def _label(variable: dict[str, Any]) -> str:
     return _header(variable) + f" [{unit}]" * bool(unit)
 
 
-def _unit_text(variable: dict[str, Any]) -> str:
-    """The unit, from its own field or from brackets in the name."""
-    bracketed = re.findall(r"\[([^][]*)\]", _header(variable))
-    return _bare(_text(variable["header"].get("units")) or "".join(bracketed[-1:]))
-
-
-def _meaning(
-    column: dict[str, Any], binned: Sequence[dict[str, Any]], has_bins: bool
-) -> tuple[str | None, bool | None, float]:
-    """The unit of a bin's content, whether values are densities, and the widths' conversion."""
-    name, match = _bare(_header(column)), _UNIT.fullmatch(_unit_text(column))
-    if not match or re.search(r"10(?:\*\*|\^)", name):
-        return None, None if has_bins else False, 1.0
-    pers = re.findall(r"([mgt]ev)\D*?(\d|(?=/)|$)", match[2])
-    powers = [(_IN_GEV[unit], int(power or 1)) for unit, power in pers]
-    energies = [_IN_GEV[unit] for unit in map(_unit_text, binned) if unit in _IN_GEV]
-    stretch = 1.0
-    if energies and len(energies) == sum(power for _, power in powers):
-        stretch = math.prod(energies) / math.prod(size**power for size, power in powers)
-    if match[2] or _DERIVATIVE.search(name):
-        # With several axes, the header must be differential in as many.
-        order = re.search(r"(?<![a-z])d\^?(\d)", name)
-        return match[1], len(binned) in (0, int(order[1]) if order else 1) or None, stretch
-    per_bin = not has_bins or (name.startswith(("sig", "σ")) and "/" not in name)  # noqa: RUF001
-    return match[1], False if per_bin else None, stretch
+def _described(variable: dict[str, Any]) -> Header:
+    return Header.of(_header(variable), _text(variable["header"].get("units")))
 
 
 def _grid(boxes: Any, labels: Sequence[str]) -> tuple[Any, ...] | None:

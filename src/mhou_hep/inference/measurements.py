@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fnmatch
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -19,15 +18,12 @@ from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms import axes as ax
 from mhou_hep.histograms.units import as_unit
 
+from .labels import stated_correlation, total_of, words
 from .mixing import check_dense
 from .nuisance import correlation_of
 from .samples import Contents
 
 Labels = str | Iterable[str]
-# The only labels that say by themselves how an error is correlated between bins.
-_INDEPENDENT = re.compile(r"un-?cor|stat(?:istic\w*)?(?![a-z])", re.IGNORECASE)
-_COMMON = re.compile(r"lumi|(?<![a-z])cor(?:r|related)?(?![a-z])", re.IGNORECASE)
-_TOTAL = re.compile(r"\W*tot(?:al)?\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -192,8 +188,8 @@ class Measurement(Displayed):
         kinds: dict[str, list[str]] = {}
         for label in self.errors:
             given = self.correlations.get(label, "correlation not stated")
-            words = {"none": "uncorrelated", "full": "fully correlated"}
-            kind = words.get(given, given) if isinstance(given, str) else "with a matrix"
+            told = {"none": "uncorrelated", "full": "fully correlated"}
+            kind = told.get(given, given) if isinstance(given, str) else "with a matrix"
             kinds.setdefault(kind, []).append(label)
         total = np.sqrt(sum((self.sigma(label) ** 2 for label in self.errors), 0 * self.values))
         bins = replace(self, density=False).contents()
@@ -244,9 +240,9 @@ def read_measurement(
 ) -> Measurement:
     """Read a measurement, such as a HEPData table in YAML.
 
-    Errors labelled statistical or uncorrelated are independent between bins, and those labelled
-    luminosity or correlated are common to all. The correlation of any other must be stated.
-    A total that only repeats the other errors is left out.
+    Errors labelled just statistical, or uncorrelated, are independent between bins, and those
+    labelled just luminosity or correlated are common to all. The correlation of any other must be
+    stated. A total that only repeats the other errors is left out.
 
     Parameters
     ----------
@@ -302,8 +298,7 @@ def _reader(path: Path) -> MeasurementReader:
 
 
 def _stated(found: Measurement, correlated: Labels, uncorrelated: Labels) -> dict[str, Any]:
-    by_label = {label: "full" for label in found.errors if _COMMON.search(label)}
-    by_label |= {label: "none" for label in found.errors if _INDEPENDENT.search(label)}
+    by_label = {label: kind for label in found.errors if (kind := stated_correlation(label))}
     named: dict[str, str] = {}
     for kind, given in (("full", correlated), ("none", uncorrelated)):
         for pattern in [given] if isinstance(given, str) else given:
@@ -316,16 +311,25 @@ def _stated(found: Measurement, correlated: Labels, uncorrelated: Labels) -> dic
 
 def _without_total(found: Measurement) -> Measurement:
     """Without any total that is the sum of the other errors, with or without the luminosity."""
-    for label in filter(_TOTAL.match, list(found.errors)):
-        others = [other for other in found.errors if not _TOTAL.match(other)]
-        proper = [other for other in others if "lumi" not in other.lower()]
-        systematic = [other for other in proper if not _INDEPENDENT.search(other)]
-        if not proper or (not systematic and "sys" in label.lower()):
+    scopes = {label: total_of(label) for label in found.errors}
+    for label in sorted(filter(scopes.get, scopes), key=lambda label: scopes[label] == "all"):
+        scope = scopes[label]
+        others = [
+            other
+            for other in found.errors
+            if scopes[other] is None or (scope == "all" and scopes[other] != "all")
+        ]
+        proper = [other for other in others if "lumi" not in words(other)]
+        statistical = [other for other in proper if "stat" in words(other)]
+        systematic = [other for other in proper if words(other) - {"data"} != {"stat"}]
+        if not {"all": proper, "sys": systematic, "stat": statistical}[str(scope)]:
             continue
-        total = np.abs(found.sigma(label))
+        total, lumi = np.abs(found.sigma(label)), [other for other in others if other not in proper]
+        choices = [statistical] if scope == "stat" else [proper, systematic]
         sums = [
-            np.sqrt(sum(found.sigma(part) ** 2 for part in parts))
-            for parts in (others, proper, systematic)
+            np.sqrt(sum(found.sigma(part) ** 2 for part in parts + extra))
+            for parts in choices
+            for extra in ([], lumi)
         ]
         if not any(np.median(np.abs(total - own) - 0.1 * total) <= 0 for own in sums):
             raise MhouError(
