@@ -141,20 +141,24 @@ def test_marginal_likelihood_agrees_with_brute_force(case):
         options, yields = {"norm": {"n": 0.08}}, yields * 1.08**second
     elif "mc" in case:
         options, yields = {"mc_errors": 0.04 * CENTRAL}, yields * (1 + 0.04 * second)
-    expected = []
-    for mu in GRID:
+
+    def brute(mu):
         costs = deviance(COUNTS, yields + mu * BUMP)
         costs = integrated(costs if "none" in case else costs.sum(axis=-1, keepdims=True))
         costs = costs if "mc" in case else costs.sum(axis=-1)
-        expected.append((integrated(costs) if len(costs) > 1 else costs).sum())
+        return (integrated(costs) if len(costs) > 1 else costs).sum()
+
+    expected = np.array([brute(mu) for mu in GRID])
     background = Sample(heavy_band(CENTRAL, SIGMA, 2), correlation=correlation, **options)
     like = Poisson(COUNTS, background=background, signal=BUMP)
     values, deviations = like.marginal({"mu": GRID})
     errors = np.linalg.norm(deviations, axis=-1)
     assert np.all(np.abs(values - expected) < 3 * errors + 2e-3)
     assert errors.max() < (0.02 if case in ("full", "none") else 0.12)
+    # The scan is zero at the maximum of the likelihood, which lies between the points of the grid.
+    lowest = optimize.minimize_scalar(brute, bounds=GRID[[0, -1]], options={"xatol": 0.01}).fun
     scan = like.marginal_scan("mu", GRID)
-    assert np.all(np.abs(np.asarray(scan) - (expected - np.min(expected))) < 3 * scan.errors + 2e-3)
+    assert np.all(np.abs(np.asarray(scan) - (expected - lowest)) < 3 * scan.errors + 2e-3)
 
 
 def test_several_heavy_tails_in_tension_agree_with_draws_from_the_prior():

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, Mask
+from .arrays import Array, Mask, finite
 from .display import SHOWN_ROWS, Displayed, Summary, shown_bins
 from .distribution import Distribution
 from .errors import MhouError
@@ -145,8 +145,8 @@ class Band(Displayed):
         self, size: int | tuple[int, ...] = (), rng: int | np.random.Generator | None = None
     ) -> Array:
         """Draws of the observable, shaped (size..., bins...). The bins are independent."""
-        shape = (*np.atleast_1d(size).astype(int), *self.series.shape)
-        draws = self._distribution("samples").sample(shape, np.random.default_rng(rng))
+        shape = (*sample_shape(size), *self.series.shape)
+        draws = self._distribution("samples").sample(shape, generator(rng))
         return self.central + draws
 
     def _argument(self, given: ArrayLike) -> Array:
@@ -174,6 +174,24 @@ class Band(Displayed):
     def summary(self) -> Summary:
         """The band as a table."""
         return tabulate([self], f"{self.label} band at {self.order}", self.series)
+
+
+def sample_shape(size: Any) -> tuple[int, ...]:
+    """The leading axes of some draws."""
+    counts = np.atleast_1d(finite(size, "size"))
+    if counts.ndim > 1 or np.any((counts < 0) | (counts % 1 != 0)) or counts.prod() > 1e10:
+        raise MhouError(f"size is {size!r}. Give a whole number from 0 to 1e10, or a tuple.")
+    return tuple(map(int, counts))
+
+
+def generator(rng: Any) -> np.random.Generator:
+    """The source of random numbers that a user's ``rng`` stands for."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise MhouError(
+            f"rng is {rng!r}. Give a whole number of zero or more as a seed, or a numpy Generator."
+        ) from None
 
 
 def tabulate(

@@ -1,38 +1,83 @@
 """The marginal likelihood by sequential Monte Carlo, which needs no single, rounded minimum.
 
-Particles start from the nuisances' priors. The data are switched on in steps, after each of which
-the particles are resampled and moved.
+Particles start about each minimum that can be found, and in a broad cloud that covers them all.
+That density is turned into the likelihood in steps, after each of which they are resampled and
+moved. Starting from the priors alone would miss minima that lie far in their tails.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from mhou_hep.core.arrays import Array
+from mhou_hep.core.arrays import Array, Mask
 from mhou_hep.core.distribution.posterior import Index
 
-from .newton import Problem
+from .newton import Problem, spectrum
+from .search import scatter
 
 #: The effective share of the particles that a step keeps, and the moves that follow it.
-_KEPT, _MOVES = 0.6, 12
+_KEPT, _MOVES = 0.6, 10
 _MOST_STEPS = 60
+#: The starts from which minima are sought, the most that are used, and how much higher they may be.
+_STARTS, _MOST_MINIMA, _HIGHER = 32, 5, 10.0
 
 
-def annealed(problem: Problem, point: Array, at: Index, sets: int, size: int) -> Array | None:
-    """ln of the mean likelihood over the nuisances ``at``, from each of some independent sets.
+class _Mixture:
+    """Equal shares of Gaussians about the minima near ``point``, and of a broad one."""
+
+    def __init__(self, problem: Problem, point: Array, moving: Mask, at: Index) -> None:
+        starts = np.where(moving, scatter(problem, _STARTS), point)
+        x, cost, _ = problem.solve(np.vstack([point, starts]), moving)[0]
+        order = np.argsort(cost)
+        x = x[order[cost[order] < cost.min() + _HIGHER]]
+        twins = np.abs(x[:, None] - x).max(axis=2) < 0.05
+        x = x[~np.tril(twins, -1).any(axis=1)][:_MOST_MINIMA]
+        free = at < problem.model.free
+        step = problem.newton(x, moving)
+        # The curvature itself can vanish, and the information is at least that of the priors.
+        values, vectors = spectrum(step.information[:, at[:, None], at])
+        roots = 1.5 * vectors / np.sqrt(np.maximum(values, 1e-100))[:, None]
+        reach = max(1, np.linalg.norm(problem.pulls(x), axis=1).max() / np.sqrt(at.size))
+        broad = np.diag(np.where(free, 3 * np.linalg.norm(roots[0], axis=1), reach))
+        centre = np.where(free, x[0, at], problem.centres[0, at])
+        self.means = np.vstack([x[:, at], x[0, at], centre])
+        self.roots = np.concatenate([roots, [3 * roots[0], broad]])
+        self.whiten = np.linalg.inv(self.roots).mT
+        self.logs = np.linalg.slogdet(self.roots)[1] + np.log(len(self.means))
+        self.logs += at.size * np.log(2 * np.pi) / 2
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        which = rng.integers(len(self.means), size=size)
+        unit = rng.standard_normal((size, self.means.shape[1], 1))
+        return np.asarray(self.means[which] + (self.roots[which] @ unit)[:, :, 0])
+
+    def cost(self, theta: Array) -> Array:
+        """-ln of the density."""
+        unit = (theta - self.means[:, None]) @ self.whiten
+        costs = np.vecdot(unit, unit) / 2 + self.logs[:, None]
+        lowest = costs.min(axis=0)
+        return np.asarray(lowest - np.log(np.exp(lowest - costs).sum(axis=0)))
+
+
+def annealed(problem: Problem, point: Array, moving: Mask, sets: int, size: int) -> Array | None:
+    """ln of the integral of ``exp(-cost)`` over dense parameters, from some independent sets.
 
     None if the data are too precise to be reached in the allowed number of steps.
     """
-    rng, centre, own = np.random.default_rng(0), problem.centres[0, at], np.arange(sets)[:, None]
-    x = np.tile(point, (sets * size, 1))
+    rng, own, at = np.random.default_rng(0), np.arange(sets)[:, None], np.flatnonzero(moving[0])
+    x, start = np.tile(point, (sets * size, 1)), _Mixture(problem, point, moving, at)
 
-    def data_cost(theta: Array) -> Array:
-        x[:, at] = centre + theta.reshape(len(x), -1)
-        return np.asarray(problem.cost(x).reshape(sets, size) - np.vecdot(theta, theta) / 2)
+    def costs(theta: Array) -> Array:
+        """That of the starting density, and what the likelihood adds to it."""
+        x[:, at] = theta.reshape(len(x), -1)
+        first, whole = start.cost(x[:, at]), problem.cost(x)
+        whole[(problem.clipped(x.copy()) != x)[:, at].any(axis=1)] = np.inf
+        return np.stack([first, whole - first], axis=-1).reshape(sets, size, 2)
 
-    theta = rng.standard_normal((sets, size, at.size))
-    cost, logs, left = data_cost(theta), np.zeros(sets), 1.0
+    theta: Array = start.draw(len(x), rng).reshape(sets, size, at.size)
+    both, logs, left = costs(theta), np.zeros(sets), 1.0
     for _ in range(_MOST_STEPS):
+        cost = both[:, :, 1]
         lowest = cost.min(axis=1, keepdims=True)
         if not np.isfinite(lowest).all():
             return None
@@ -47,17 +92,13 @@ def annealed(problem: Problem, point: Array, at: Index, sets: int, size: int) ->
             return logs
         ranks = np.cumsum(weights / weights.sum(axis=1, keepdims=True))
         chosen = np.searchsorted(ranks, (own + (np.arange(size) + 0.5) / size).ravel())
-        theta, cost = (
-            theta.reshape(len(x), -1)[chosen].reshape(theta.shape),
-            cost.ravel()[chosen].reshape(sets, size),
-        )
+        theta, both = (a.reshape(len(x), -1)[chosen].reshape(a.shape) for a in (theta, both))
         for _ in range(_MOVES):
             # Differences between particles have the shape of the posterior, whatever that is.
             first, second = rng.integers(size, size=(2, sets, size))
-            length = 10 ** rng.uniform(-0.6, 0.3, (sets, size, 1)) / np.sqrt(at.size)
+            length = 10 ** rng.uniform(-0.9, 0.3, (sets, size, 1)) / np.sqrt(at.size)
             trial = theta + length * (theta[own, first] - theta[own, second])
-            new = data_cost(trial)
-            rise = (1 - left) * (new - cost) + np.vecdot(trial - theta, trial + theta) / 2
-            accept = rise < rng.standard_exponential(rise.shape)
-            theta[accept], cost[accept] = trial[accept], new[accept]
+            new = costs(trial)
+            accept = (new - both) @ [1, 1 - left] < rng.standard_exponential((sets, size))
+            theta[accept], both[accept] = trial[accept], new[accept]
     return None

@@ -11,7 +11,7 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, Mask, divide, finite
 from mhou_hep.core.band import Band
-from mhou_hep.core.errors import MhouError
+from mhou_hep.core.errors import MhouError, warn
 
 from .mixing import check_dense
 from .model import Block, Group, Kind, Model, Place, Term
@@ -53,7 +53,13 @@ def build(channels: Sequence[Channel], correlation: Any, *, independent: bool) -
     builder = _Builder(correlation)
     for channel in channels:
         builder.read(channel)
-    return builder.finish(channels, size, independent)
+    model = builder.finish(channels, size, independent)
+    if correlation is not None and builder.bare and all(t.theory is None for t in model.terms):
+        warn(
+            f'correlation= has no effect, as no sample is a band: "{builder.bare[0]}" enters '
+            'without theory uncertainty. Give its .band("chbar") instead.'
+        )
+    return model
 
 
 class _Builder:
@@ -64,6 +70,8 @@ class _Builder:
         self.kinds: dict[str, Kind] = {}
         self.private: dict[int, Nuisances] = {}
         self.counts: Counter[str] = Counter()
+        #: The samples that could give a band, and are given without.
+        self.bare: list[str] = []
 
     def read(self, channel: Channel) -> None:
         if not channel.samples:
@@ -72,6 +80,8 @@ class _Builder:
         for name, sample in channel.samples:
             label = f"{channel.name}_{name}" if channel.name else name
             rate: Any = sample.contents
+            if not isinstance(rate, Rate) and callable(getattr(rate, "band", None)):
+                self.bare.append(label)
             if sample.factor:
                 rate = Scaled((sample.factor,), (sample.contents,))
             if not isinstance(rate, Rate):
@@ -154,11 +164,7 @@ class _Builder:
                 uses.setdefault(str(term.theory.name), []).append((term, term.theory))
         for name, ((first, one), *rest) in uses.items():
             for term, other in rest:
-                same = (one.correlation, one.names) == (other.correlation, other.names)
-                if same and one.correlation in ("smooth", "matrix"):
-                    a, b = one.dense(), other.dense()
-                    same = a.shape == b.shape and np.allclose(a, b, atol=1e-6)
-                if not same:
+                if not one.has_modes_of(other):
                     raise MhouError(
                         f'"{first.label}" and "{term.label}" share the nuisances "{name}", but not '
                         'their modes. Give both the same correlation and bins, use "full", or '

@@ -74,6 +74,8 @@ class Fitting:
                 choice = f"Name one of {', '.join(self.free)}" if self.free else "Add a signal="
                 raise MhouError(f"There is no one parameter of interest. {choice}.")
             name = "mu" if "mu" in self.free else self.free[0]
+        if isinstance(name, float):
+            raise MhouError(f"The parameter's name comes first. Did you mean level={name}?")
         if not isinstance(name, str) or name not in self._positions:
             known = ", ".join(self.names[:12]) + ", ..." * (len(self.names) > 12)
             raise UnknownName(f"There is no parameter {name!r}. There are: {known or 'none'}.")
@@ -141,7 +143,10 @@ class Fitting:
         return 2 * self.problem.gradient(self._row(values))[0]  # type: ignore[no-any-return]
 
     def _row(self, values: Any) -> Array:
-        row = np.asarray(values, dtype=float).reshape(1, -1)
+        try:
+            row = np.asarray(values, dtype=float).reshape(1, -1)
+        except (TypeError, ValueError):
+            raise MhouError("Give one number for each parameter, or one array of them.") from None
         if row.size != len(self.names):
             raise MhouError(f"There are {len(self.names)} parameters, and {row.size} values.")
         return row

@@ -10,7 +10,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, finite
+from mhou_hep.core.arrays import Array, Mask, finite
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError, warn
 
@@ -46,10 +46,20 @@ class Likelihood(Fitting, Displayed):
         return found
 
     def scan(self, name: str, grid: ArrayLike) -> Array:
-        """-2 delta ln L of the profile at each value of ``grid``, from the global minimum."""
-        self.position(name)
+        """-2 delta ln L of the profile at each value of ``grid``, from the global minimum.
+
+        It is infinite outside the parameter's bounds.
+        """
+        at = self.position(name)
+        return np.where(self._outside(at, grid), np.inf, self._rise(at, grid))[()]
+
+    def _rise(self, at: int, grid: ArrayLike) -> Array:
         self._need_minimum()
-        return np.maximum(self.profile(**{name: grid}) - 2 * self.lowest().cost[0], 0)  # type: ignore[no-any-return]
+        return np.maximum(self.profile(**{self.names[at]: grid}) - 2 * self.lowest().cost[0], 0)  # type: ignore[no-any-return]
+
+    def _outside(self, at: int, grid: ArrayLike) -> Mask:
+        values = finite(grid, f"The grid of {self.names[at]}")
+        return np.asarray(values != np.clip(values, *limits.own_range(self, at)))
 
     def _need_minimum(self) -> None:
         if settled(self.lowest()).cost[0] == np.inf:
@@ -58,19 +68,26 @@ class Likelihood(Fitting, Displayed):
     def marginal_scan(self, name: str, grid: ArrayLike, *, samples: int = 1024) -> MarginalScan:
         """`scan` with the other parameters integrated out, and its numerical error.
 
-        See `marginal` for the priors and for ``samples``.
+        It is zero at the maximum of the marginal likelihood, which need not lie on the grid. See
+        `marginal` for the priors and for ``samples``.
         """
+        name = self.names[at := self.position(name)]
+        self._need_minimum()
         values, deviations = self.marginal({name: grid}, samples=samples)
+        values = np.where(self._outside(at, grid), np.inf, values)
         best = np.unravel_index(np.argmin(values), values.shape)
         if values[best] == np.inf:
             raise MhouError(f"The data are impossible at every value of {name}. Move the grid.")
-        values, errors = (
-            values - values[best],
-            np.linalg.norm(deviations - deviations[best], axis=-1),
+        floor, its_deviations = min(
+            (values[best], deviations[best]),
+            limits.marginal_minimum(self, at, samples),
+            key=lambda pair: pair[0],
         )
+        values, errors = values - floor, np.linalg.norm(deviations - its_deviations, axis=-1)
         if (worst := np.max(errors, where=values < 25, initial=0)) > 0.3:
             warn(
-                f"The marginalised scan has a numerical error of up to {worst:.1g}. Raise samples=."
+                f"The marginalised scan has a numerical error of up to {worst:.1g}. Raise "
+                "samples=, or use the profile if that does not help."
             )
         return MarginalScan(name, np.asarray(grid, dtype=float), values, errors)
 
@@ -114,7 +131,8 @@ class Likelihood(Fitting, Displayed):
         from scipy.special import ndtri
 
         name = self.names[at := self.position(name)]
-        statistic = float(self.scan(name, 0.0))
+        limits.check_null(self, at)
+        statistic = float(self._rise(at, 0.0))
         factors = [rate.names[0] for rate, _ in self.model.rates if isinstance(rate, Scaled)]
         if name in factors and self.lowest().x[0, at] < 0:
             statistic = 0.0

@@ -92,6 +92,22 @@ def profile_interval(like: Fitting, at: int, level: float, frozen: Any = ()) -> 
     return crossings(excess, best, -width, low).item(), crossings(excess, best, width, high).item()
 
 
+def check_null(like: Fitting, at: int) -> None:
+    """Refuse to test against a hypothesis that predicts a negative number of events."""
+    if like.problem.noise.signed or at >= like.model.free:
+        return
+    yields = like.model.expected(like.vector(**{like.names[at]: 0})[None])[0]
+    for channel in like.channels.values():
+        own = np.where(channel.kept, yields[channel.bins], 0)
+        if own.min() < 0:
+            where = f' of "{channel.name}"' if channel.name else ""
+            raise MhouError(
+                f"At {like.names[at]} = 0 the yield is {own.min():g} in the bin "
+                f"{channel.data.bin_label(int(own.argmin()))}{where}"
+                ", so there is no hypothesis to test against. Merge bins, or leave that one out."
+            )
+
+
 class CLs:
     """The asymptotic CLs of the statistic q-tilde (arXiv:1007.1727, eqs. 16, 65 and 66).
 
@@ -102,6 +118,7 @@ class CLs:
     def __init__(self, like: Fitting, at: int) -> None:
         if at >= like.model.free:
             raise MhouError(f'"{like.names[at]}" is a nuisance. CLs tests a free parameter.')
+        check_null(like, at)
         bounds = np.array([own_range(like, i) for i in range(like.model.free)]).T
         bounds[:, at] = 0, math.inf
         self.at, self.data = at, like.with_problem(bounds=bounds)
@@ -141,6 +158,31 @@ class CLs:
             _centre(self.asimov, self.at)[1],
             math.inf,
         )
+
+
+def marginal_minimum(like: Fitting, at: int, samples: int) -> tuple[float, Array]:
+    """The lowest value of `marginal` near the best fit, with its deviations."""
+    name, (best, width) = like.names[at], _centre(like, at)
+    ends = own_range(like, at)
+    places = np.unique(np.clip(best + width * np.array([-2, -1, -0.4, 0, 0.4, 1, 2]), *ends))
+    values, deviations = like.marginal({name: places}, samples=samples)
+    for _ in range(2):
+        i = int(np.clip(np.argmin(values), 1, places.size - 2))
+        near = slice(i - 1, i + 2)
+        if places.size < 3 or not np.isfinite(values[near]).all():
+            break
+        slopes = np.diff(values[near]) / np.diff(places[near])
+        if slopes[1] <= slopes[0]:
+            break
+        middles = (places[near][1:] + places[near][:-1]) / 2
+        vertex = np.clip(middles[0] - slopes[0] * np.ptp(middles) / np.ptp(slopes), *ends)
+        if np.abs(places - vertex).min() < 3e-3 * width:
+            break
+        value, own = like.marginal({name: [vertex]}, samples=samples)
+        i = int(np.searchsorted(places, vertex))
+        places, values = np.insert(places, i, vertex), np.insert(values, i, value)
+        deviations = np.insert(deviations, i, own, axis=0)
+    return float(values.min()), deviations[np.argmin(values)]
 
 
 def posterior_quantiles(like: Fitting, at: int, wanted: Array, prior: Any) -> list[Estimate]:

@@ -34,6 +34,9 @@ _WIDE = 4, 2.0
 _STIFF = 3.0
 #: An error in ln L above which a point is worth a second method.
 _DOUBTFUL = 0.04
+#: The pull of a bin from which several heavy tails can have several valleys, and the error in
+#: ln L that samples about one of them can then have.
+_TENSE, _OVERLOOKED = 2.0, 0.5
 #: The most evaluations of a bin.
 _MOST_WORK = 2e10
 
@@ -63,33 +66,40 @@ def integrate(problem: Problem, best: Array, moving: Mask, samples: int) -> tupl
             for some in blocks(len(best), 1 + 2**20 // (nodes * each * best.shape[1]))
         ]
     cost, deviations = map(np.concatenate, zip(*parts, strict=True))
-    cost += _LOG_ROOT * moving[0, model.free :].sum()
     deviations = np.nan_to_num(deviations)
     modes = sum(group.mixing.shape[1] for group in model.groups)
-    if modes > 1 and not local and np.all(dense >= model.free):
-        _second_opinion(problem, best, dense, samples, cost, deviations)
-    return cost, deviations
+    if modes > 1 and dense.size > 1:
+        _second_opinion(problem, best, moving, samples, cost, deviations)
+    return cost + _LOG_ROOT * moving[0, model.free :].sum(), deviations
 
 
 def _second_opinion(
-    problem: Problem, best: Array, dense: Index, samples: int, cost: Array, deviations: Array
+    problem: Problem, best: Array, moving: Mask, samples: int, cost: Array, deviations: Array
 ) -> None:
     """Replace, in place, doubtful points that matter by sequential Monte Carlo.
 
     Several heavy tails can share a tension in many ways. Samples about one minimum then have rare,
     large weights, and underestimate their own error.
     """
-    errors = np.linalg.norm(deviations, axis=1)
-    doubtful = np.flatnonzero((errors > _DOUBTFUL) & (cost < cost.min() + 25))
-    if doubtful.size * samples * 200 * problem.model.size > _MOST_WORK / 10:
-        return
+    model, errors = problem.model, np.linalg.norm(deviations, axis=1)
+    latent = [problem.pulls(best)[:, group.at] @ group.mixing.T for group in model.groups]
+    tense = np.abs(np.hstack(latent)).max(axis=1) > _TENSE
+    doubtful = np.flatnonzero((tense | (errors > _DOUBTFUL)) & (cost < cost.min() + 25))
+    work = doubtful.size * samples * 200 * model.size
+    if moving[0, model.dense :].any() or work > _MOST_WORK / 10:
+        doubtful = doubtful[:0]
+    # This stands wherever the second method does not look.
+    deviations[tense, 0] = np.hypot(deviations[tense, 0], _OVERLOOKED)
     for i in doubtful:
         with np.errstate(all="ignore"):
-            logs = annealed(problem, best[i], dense, _SETS, max(samples // 4, 64))
-        if logs is not None:
-            total, scatter = _pooled(logs[None])
-            if np.linalg.norm(scatter) < 2 * errors[i]:
-                cost[i], deviations[i] = -total[0], np.append([0, 0], scatter)
+            logs = annealed(problem, best[i], moving, _SETS, max(samples // 4, 64))
+        if logs is None:
+            continue
+        total, scatter = _pooled(logs[None])
+        if tense[i] or np.linalg.norm(scatter) < 2 * errors[i]:
+            # Either method errs by overlooking a region, so a larger first result is a doubt.
+            doubt = max(-total[0] - cost[i] - errors[i], 0)
+            cost[i], deviations[i] = -total[0], np.append([doubt, 0], scatter)
 
 
 def _pooled(sets: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mhou_hep.core.arrays import Array, blocks, divide, finite, frozen
-from mhou_hep.core.band import Band
+from mhou_hep.core.band import Band, generator, sample_shape
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.summing import summed
@@ -79,6 +79,15 @@ class Nuisances(Displayed):
     def renamed(self, name: str) -> Nuisances:
         """The same nuisances under another name."""
         return replace(self, name=_checked_name(name))
+
+    def has_modes_of(self, other: Nuisances) -> bool:
+        """Whether the parameters of both have the same names and meaning, and so can be shared."""
+        if (self.correlation, self.names) != (other.correlation, other.names):
+            return False
+        if self.correlation not in ("smooth", "matrix"):
+            return True
+        mine, theirs = self.dense(), other.dense()
+        return mine.shape == theirs.shape and np.allclose(mine, theirs, atol=1e-6)
 
     @property
     def mixing(self) -> Any:
@@ -164,8 +173,8 @@ class Nuisances(Displayed):
         self, size: int | tuple[int, ...] = (), rng: int | np.random.Generator | None = None
     ) -> Array:
         """Correlated draws of `yields`, shaped (size..., bins...)."""
-        shape = (*np.atleast_1d(size).astype(int), len(self.suffixes))
-        return self.yields(np.random.default_rng(rng).standard_normal(shape))
+        shape = (*sample_shape(size), len(self.suffixes))
+        return self.yields(generator(rng).standard_normal(shape))
 
     def templates(self) -> Array:
         """The Gaussian reading: shifts for one standard deviation, shaped (bins, nuisances)."""

@@ -102,7 +102,7 @@ class Fit(Displayed):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MarginalScan(Displayed):
-    """-2 ln of the marginal likelihood, less its lowest value on the grid. It acts as an array."""
+    """-2 ln of the marginal likelihood, less its lowest value anywhere. It acts as an array."""
 
     name: str
     grid: Array

@@ -98,23 +98,35 @@ def poor(problem: Problem, found: Solution) -> Mask:
     return np.asarray(2 * found.cost > size + 2 * np.sqrt(2 * size))
 
 
+def scatter(problem: Problem, count: int) -> Array:
+    """Fixed random starts, whose heavy-tailed nuisances lie from near the centre to far out."""
+    starts = np.tile(problem.model.starts[0], (count, 1))
+    widths = np.resize([1.5, 3, 1.5, 2.2], count)[:, None]
+    for number, group in enumerate(problem.model.groups):
+        shape = count, group.mixing.shape[1]
+        theta = widths * np.random.default_rng(number).standard_normal(shape)
+        # Far beyond this the yields are astronomical, and the way back is long.
+        farthest = np.abs(theta @ group.mixing.T).max(axis=1, keepdims=True, initial=6)
+        starts[:, group.at] = theta * 6 / farthest
+    return problem.clipped(starts)
+
+
 def _scattered(problem: Problem, found: Solution, moving: Mask) -> tuple[Any, Array]:
     """The best of many random starts for each poor fit: heavy tails can share a tension."""
     model = problem.model
     rows = np.flatnonzero(poor(problem, found))
     if not rows.size:
         return rows, found.x[:0]
-    count = int(np.clip(512 // max(rows.size, 1), 4, 48))
-    starts = np.tile(model.starts[0], (count, 1))
-    for number, group in enumerate(model.groups):
-        shape = count, group.mixing.shape[1]
-        starts[:, group.at] = 1.5 * np.random.default_rng(number).standard_normal(shape)
+    # Small models can afford more starts.
+    count = int(np.clip((512 + 2**14 // model.size) // rows.size, 4, 96))
+    starts = scatter(problem, count)
     each = rows.repeat(count)
-    starts = np.where(
-        take(moving, each), problem.clipped(np.tile(starts, (rows.size, 1))), found.x[each]
-    )
+    starts = np.where(take(moving, each), np.tile(starts, (rows.size, 1)), found.x[each])
     x, costs, _ = replace(problem.rows(each), scouting=True).solve(starts, take(moving, each))[0]
-    best = np.argsort(costs.reshape(-1, count))[:, :3] + count * np.arange(rows.size)[:, None]
+    best = (
+        np.argsort(costs.reshape(-1, count))[:, : 3 + count // 16]
+        + count * np.arange(rows.size)[:, None]
+    )
     return each[best.ravel()], x[best.ravel()]
 
 

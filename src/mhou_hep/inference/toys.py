@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from mhou_hep.core.arrays import Array, blocks, finite
+from mhou_hep.core.band import generator
 from mhou_hep.core.errors import MhouError
 
 from .fitting import Fitting, settled
@@ -34,7 +35,7 @@ class Toys(Generic[L]):
     @classmethod
     def draw(cls, like: L, size: int, truth: Array, rng: Any, *, prior: bool) -> Toys[L]:
         """Vary the true nuisances if ``prior``, and else their auxiliary measurements."""
-        model, rng = like.model, np.random.default_rng(rng)
+        model, rng = like.model, generator(rng)
         check_dense(size, model.size + truth.size, f"A set of {size} toys")
         scatter = np.zeros((size, truth.size))
         scatter[:, model.free :] = rng.standard_normal((size, truth.size - model.free))
@@ -55,6 +56,8 @@ class Toys(Generic[L]):
         return f"{len(self)} toys of {self.like.model.size} bins"
 
     def __getitem__(self, index: int) -> L:
+        if not isinstance(index, int | np.integer):
+            raise MhouError(f"Choose one toy by its number, not by {index!r}.")
         row = [range(len(self))[index]]
         own = self.problem
         return self.like.with_problem(observed=own.observed[row], centres=take(own.centres, row))
@@ -99,7 +102,7 @@ def predictive_tail(like: Fitting, at: int, observed: float, size: int, rng: Any
 
     Other free parameters keep their best values without the signal.
     """
-    model, rng = like.model, np.random.default_rng(rng)
+    model, rng = like.model, generator(rng)
     null = like.held([at], np.zeros((1, 1))).x[0]
     if model.size == model.free == 1 and isinstance(like.problem.noise, Counts):
         return _counting_tail(like, null, rng)

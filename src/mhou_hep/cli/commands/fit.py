@@ -84,8 +84,9 @@ def command(
     for order in orders or prediction.orders[-1:]:
         lower = prediction.up_to(order)
         for theory in (lower, *(lower.band(estimator) for estimator in estimators)):
-            like = Gaussian(data, prediction=theory, correlation=correlation)
-            scaled = Gaussian(data, signal=theory, correlation=correlation)
+            joint = None if theory is lower else correlation
+            like = Gaussian(data, prediction=theory, correlation=joint)
+            scaled = Gaussian(data, signal=theory, correlation=joint)
             chi2, ndf, p_value = like.goodness_of_fit()
             mu, (low, high) = scaled.fit().values["mu"], scaled.interval()
             label, totals = "none", ""
