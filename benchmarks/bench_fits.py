@@ -16,7 +16,8 @@ import numpy as np
 import yaml
 
 import mhou_hep as mhou
-from mhou_hep.inference import Sample, nuisances, read_measurement
+from mhou_hep import Sample, nuisances, read_measurement
+from mhou_hep_plugins.pyhf import add_band
 
 DATA = Path(__file__).resolve().parents[1] / "examples" / "data"
 GRID = np.linspace(0, 2, 41)
@@ -66,7 +67,19 @@ def scans(pyhf, bins):
     assert np.ptp(ours() - theirs()) < 0.05
     job = f"41-point scan, {bins} bins, 3 templates and a normalisation"
     yield Row(job, best(ours, repeat=9), "pyhf", best(theirs, repeat=2))
-    yield Row("  the same with a CH-bar nuisance added", best(lambda: ours(band), repeat=9))
+
+    # pyhf gets the exact model through our modifier, and keeps its own, local optimizer.
+    workspace = specification(signal, band.central, modifiers) | {
+        "observations": [{"name": "c", "data": observed.tolist()}],
+        "measurements": [{"name": "m", "config": {"poi": "mu", "parameters": []}}],
+        "version": "1.0.0",
+    }
+    exact = add_band(workspace, band, sample="background", correlation="full")
+    model = exact.model(search_tails=False)
+    data = [*observed, *model.config.auxdata]
+    assert np.ptp(ours(band) - theirs()) < 0.05
+    mine, peer = best(lambda: ours(band), repeat=9), best(theirs, repeat=2)
+    yield Row("  the same with a CH-bar nuisance added", mine, "pyhf with our modifier", peer)
 
 
 def per_bin(pyhf):

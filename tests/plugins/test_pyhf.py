@@ -46,8 +46,8 @@ def vector(model, point):
     return np.array([point[name] for name in model.config.par_order])
 
 
-def significance(spec):
-    model = spec.model()
+def significance(spec, **options):
+    model = spec.model(**options)
     return -ndtri(pyhf.infer.hypotest(0, spec.data(model), model, test_stat="q0"))
 
 
@@ -142,7 +142,9 @@ def test_second_minimum_is_reported_and_found(name, observed):
         z * z + 2 * (poisson.logpmf(observed, observed) - poisson.logpmf(observed, yields))
     )
     with pytest.warns(mhou.MhouWarning, match="second minimum"):
-        assert significance(exact) > np.sqrt(brute) + 1
+        assert significance(exact, search_tails=False) > np.sqrt(brute) + 1
+    pyhf.set_backend("numpy", name)
+    assert significance(exact) == pytest.approx(np.sqrt(brute), abs=2e-3)
     pyhf.set_backend("numpy", global_optimizer(name))
     assert significance(exact) == pytest.approx(np.sqrt(brute), abs=2e-3)
 
@@ -155,6 +157,16 @@ def test_global_optimizer_with_several_nuisances(correlation):
     exact = add_band(spec, narrow(4), sample="background", correlation=correlation)
     pyhf.set_backend("numpy", global_optimizer())
     assert significance(exact) == pytest.approx(like.significance(), abs=5e-3)
+
+
+def test_the_search_keeps_the_users_settings_and_other_models_results():
+    plain = pyhf.Workspace(workspace(extra=[LUMI]))
+    pyhf.set_backend("numpy", own := pyhf.optimize.scipy_optimizer(tolerance=1e-3))
+    before = pyhf.infer.mle.fit(plain.data(plain.model()), plain.model())
+    add_band(plain, theory_of("full"), sample="background").model()
+    assert (pyhf.optimizer.name, pyhf.optimizer.tolerance) == ("scipy", 1e-3)
+    assert type(own) is pyhf.optimize.scipy_optimizer
+    assert (pyhf.infer.mle.fit(plain.data(plain.model()), plain.model()) == before).all()
 
 
 def test_global_optimizer_gives_pyhfs_own_results():

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,8 +31,26 @@ def global_optimizer(name: str = "scipy", **options: Any) -> Any:
     pyhf = require("pyhf", extra="pyhf")
     if name not in ("scipy", "minuit"):
         raise MhouError(f'pyhf has the optimizers "scipy" and "minuit", and no "{name}".')
+    return _searching(getattr(pyhf.optimize, f"{name}_optimizer"))(**options)
 
-    class Global(getattr(pyhf.optimize, f"{name}_optimizer")):  # type: ignore[misc]
+
+def search_tails_by_default(pyhf: Any) -> None:
+    """Let pyhf's current optimizer search the tails, unless it is the user's own."""
+    backend, optimizer = pyhf.get_backend()
+    if backend.name == "numpy" and type(optimizer).__module__.startswith("pyhf."):
+        base: Any = type(optimizer)
+        optimizer = copy.copy(optimizer)
+        optimizer.__class__ = _searching(base)
+        pyhf.set_backend(backend, optimizer)
+
+
+@cache
+def _searching(base: Any) -> Any:
+    """The subclass of one of pyhf's optimizers that restarts in the tails."""
+    pyhf = require("pyhf", extra="pyhf")
+
+    class Global(base):  # type: ignore[misc]
+        __slots__ = ()
         searches_tails = True
 
         def minimize(
@@ -44,6 +64,8 @@ def global_optimizer(name: str = "scipy", **options: Any) -> Any:
             **settings: Any,
         ) -> Any:
             local = super().minimize
+            if TYPE not in getattr(getattr(pdf, "main_model", None), "modifiers_appliers", ()):
+                return local(objective, data, pdf, init_pars, par_bounds, fixed_vals, **settings)
 
             def fit(start: Array) -> tuple[float, Array, Any]:
                 found = local(objective, data, pdf, list(start), par_bounds, fixed_vals, **settings)
@@ -67,11 +89,11 @@ def global_optimizer(name: str = "scipy", **options: Any) -> Any:
                     return best[2]
                 bases = []
 
-    return Global(**options)
+    return Global
 
 
 def warn_of_second_minimum(model: Any, data: list[float]) -> None:
-    """Warn if a local fit to these data, without signal, could end in the wrong minimum."""
+    """Warn if a local fit to these data could end in the wrong minimum."""
     backend, optimizer = require("pyhf", extra="pyhf").get_backend()
     if model.batch_size or backend.name != "numpy" or getattr(optimizer, "searches_tails", False):
         return
@@ -79,9 +101,10 @@ def warn_of_second_minimum(model: Any, data: list[float]) -> None:
         np.array(model.config.suggested_init()),
         np.array(model.config.suggested_bounds()),
     )
+    bases = np.tile(base, (2, 1))
     if model.config.poi_name:
-        base[model.config.poi_index] = 0
-    if any(len(valleys) > 1 for valleys in _valleys(model, data, base, bounds.T)):
+        bases[0, model.config.poi_index] = 0
+    if any(len(valleys) > 1 for own in bases for valleys in _valleys(model, data, own, bounds.T)):
         warn(
             "These data give the profile a second minimum, far in the tail of a band. pyhf's and "
             "cabinetry's fits can miss it, and then overstate a significance. Call "

@@ -19,7 +19,7 @@ from mhou_hep.inference import Nuisances, nuisances
 from .._bridge.files import sources, write_json
 from .._bridge.portable import TailLoss, linear, loss_summary, templates
 from ._modifier import TYPE, Addition, modifier
-from ._search import warn_of_second_minimum
+from ._search import search_tails_by_default, warn_of_second_minimum
 
 #: How far, relatively, a sample may lie from the central values of its band.
 _ROUNDING = 1e-3
@@ -60,11 +60,12 @@ class BandWorkspace(Displayed):
         """The nuisances of each band, under "channel/sample"."""
         return {addition.label: addition.theory for addition in self._additions}
 
-    def model(self, **options: Any) -> Any:
+    def model(self, *, search_tails: bool = True, **options: Any) -> Any:
         """The ``pyhf.Model`` with the exact bands.
 
         The options are those of ``pyhf.Workspace.model``, such as ``batch_size``,
-        ``measurement_name`` and ``patches``.
+        ``measurement_name`` and ``patches``. With ``search_tails``, pyhf's current optimizer
+        becomes a `global_optimizer` with the same settings. Models without bands are not affected.
         """
         pyhf = require("pyhf", extra="pyhf")
         others = options.pop("modifier_set", None) or pyhf.modifiers.histfactory_set
@@ -82,12 +83,14 @@ class BandWorkspace(Displayed):
         names = {name for addition in self._additions for name in addition.theory.names}
         listed = model.config.modifiers
         listed[:] = sorted({*listed, *((name, "histosys") for name in names)})
+        if search_tails:
+            search_tails_by_default(pyhf)
         return model
 
     def data(self, model: Any, include_auxdata: bool = True) -> list[float]:
         """The observations for ``model``, as ``pyhf.Workspace.data`` gives them.
 
-        It warns if they give the profile a second minimum. See `global_optimizer`.
+        It warns if they give the profile a second minimum that pyhf's optimizer would miss.
         """
         data = list(self._plain.data(model))
         warn_of_second_minimum(model, data)
@@ -229,12 +232,7 @@ def _check_names(addition: Addition, workspace: BandWorkspace, private: bool) ->
             raise MhouError(f'"{addition.label}" has a band already.')
         if names.isdisjoint(other.theory.names):
             continue
-        mine, theirs = ((t.correlation, t.names) for t in (theory, other.theory))
-        same = not private and mine == theirs
-        if same and theory.correlation in ("smooth", "matrix"):
-            a, b = theory.dense(), other.theory.dense()
-            same = a.shape == b.shape and np.allclose(a, b, atol=1e-6)
-        if not same:
+        if private or not theory.has_modes_of(other.theory):
             raise MhouError(
                 f'"{addition.label}" and "{other.label}" would share "{theory.name}", but not its '
                 'modes. Use the same correlation and bins, "full", or other names.'
