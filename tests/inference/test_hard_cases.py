@@ -92,3 +92,51 @@ def test_bad_sizes_and_seeds(source, options):
 def test_slips(call, message):
     with pytest.raises(mhou.MhouError, match=message):
         call()
+
+
+@pytest.mark.parametrize("error", [0.01, 0.3])
+def test_two_nuisances_per_bin_against_brute_force(error):
+    central, sigma, observed = np.array([[1000, 40], [5, 20], [1200, 15]], dtype=float)
+    background = Sample(heavy_band(central, sigma, 2), mc_errors=error * central)
+    like = Poisson(observed, background=background, correlation="none")
+    z = np.linspace(-7, 7, 1401)[:, None, None]
+    shift = error * z[:, 0]
+    factor = np.where(shift > -0.5, 1 + shift, np.exp(1 + 2 * shift) / 2)
+    costs = deviance(observed, heavy_yield(central, sigma, 2, z) * factor) + z**2 + z[:, 0] ** 2
+    expected = -2 * np.sum(logsumexp(-costs / 2, axis=(0, 1)) + np.log(1e-4 / (2 * np.pi)))
+    value, deviations = like.marginal({})
+    assert value == pytest.approx(expected, abs=3 * np.linalg.norm(deviations) + 2e-3)
+
+
+# Coefficients, then by bin: background, its error, signal and counts.
+ONE_MODE = {
+    "two valleys": (2, [13.15, 40.695], [0.227, 0.727], [1.477, 14.979], [15, 37]),
+    "a far best fit": (
+        3,
+        [34.723, 78.192, 35.624, 59.404, 63.215, 66.923],
+        [0.831, 1.87, 0.954, 0.819, 1.072, 1.078],
+        [13.227, 18.107, 14.28, 20.153, 11.072, 6.869],
+        [41, 44, 22, 75, 54, 5],
+    ),
+    "positive only far out": (2, [3.628, 10.663], [0.013, 0.038], [5.53, 9.383], [2, 9]),
+    "two far valleys": (
+        3,
+        [48.094, 61.834, 19.508, 62.581],
+        [0.616, 1.96, 0.673, 2.33],
+        [19.471, 8.563, 8.272, 6.443],
+        [69, 66, 27, 57],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", ONE_MODE)
+def test_one_mode_against_a_sweep_of_its_nuisance(case):
+    count, (central, sigma, signal, observed) = ONE_MODE[case][0], map(np.array, ONE_MODE[case][1:])
+    band = heavy_band(central, sigma, count)
+    like = Poisson(observed, background=band, signal=signal, correlation="full")
+    z, grid = np.linspace(-7, 7, 28001), np.arange(-1.0, 6)
+    yields = heavy_yield(central, sigma, count, z[:, None]) + grid[:, None, None] * signal
+    with np.errstate(all="ignore"):
+        costs = np.where(yields > 0, deviance(observed, yields), np.inf).sum(axis=-1) + z * z
+    assert like.fit().chi2 < costs.min() + 1e-3
+    assert like.profile(mu=grid) == pytest.approx(costs.min(axis=1), abs=0.01)

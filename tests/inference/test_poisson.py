@@ -309,12 +309,11 @@ def test_empty_bins_keep_the_total_yield_from_going_negative():
         [0, 0], background=heavy_band(central, sigma, 2), signal=signal, correlation="full"
     ).fit()
 
-    def cost(z):
-        yields = heavy_yield(central, sigma, 2, z)
-        return 2 * (yields - signal * (yields / signal).min()).sum() + z**2
-
+    z = np.linspace(-5, 5, 400_001)
+    yields = heavy_yield(central, sigma, 2, z[:, None])
+    costs = 2 * (yields.sum(axis=1) - signal.sum() * (yields / signal).min(axis=1)) + z**2
     assert fit.valid
-    assert fit.chi2 == pytest.approx(optimize.minimize_scalar(cost, (0, 0.5)).fun, abs=1e-4)
+    assert fit.chi2 == pytest.approx(costs.min(), abs=1e-4)
     assert "reaches zero" in repr(fit)
 
 

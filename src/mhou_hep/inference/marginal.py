@@ -37,6 +37,8 @@ _DOUBTFUL = 0.04
 #: The pull of a bin from which several heavy tails can have several valleys, and the error in
 #: ln L that samples about one of them can then have.
 _TENSE, _OVERLOOKED = 2.0, 0.5
+#: A rise of a bin's cost from which it is not worth a fit.
+_HOPELESS = 300.0
 #: The most evaluations of a bin.
 _MOST_WORK = 2e10
 
@@ -294,9 +296,13 @@ def _by_bin(problem: Problem, x: Array, moving: Mask, layers: Sequence[Block]) -
     nodes, moving = np.tile(x, (count, 1)), moving.copy()
     nodes[:, block.at], moving[:, block.at] = values.reshape(len(nodes), -1), False
     if rest:
-        inner = np.zeros_like(moving)
+        # Far in a heavy tail a bin weighs nothing, and its fit would hold up those of all others.
+        give = 1 + sum(local_information(problem, nodes, moving, other) for other in rest)
+        floor = np.tile(bin_costs(problem, x, block.bins), (count, 1))
+        useful = bin_costs(problem, nodes, block.bins) / give < floor + _HOPELESS
+        inner = np.zeros(nodes.shape, dtype=bool)
         for other in rest:
-            inner[:, other.at] = moving[:, other.at]
+            inner[:, other.at] = moving[:, other.at] & useful
         logs = _by_bin(problem, problem.solve(nodes, inner)[0].x, moving, rest)
     else:
         logs = -bin_costs(problem, nodes, block.bins)[None]

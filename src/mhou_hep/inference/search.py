@@ -25,6 +25,8 @@ _LADDER, _ABSORBED = np.arange(1, 31) * 0.3, 0.7
 #: How many of the worst bins give a direction to try, for nuisances that mix.
 _WORST = 4
 _MOST_ROUNDS = 8
+#: The values at which to try a lone heavy-tailed nuisance, and the most bins for which to do so.
+_SWEEP, _MOST_SWEPT = np.linspace(-7.25, 7.25, 59), 300
 
 
 def minimise(problem: Problem, start: Array, moving: Mask) -> Solution:
@@ -63,7 +65,12 @@ def _search(problem: Problem, start: Array, moving: Mask) -> Solution:
     if len(model.starts) > 1 and moving[:, : model.free].any():
         starts = np.tile(model.starts[1:], (len(rows), 1))
         changed |= retry(problem, found, moving, rows.repeat(len(model.starts) - 1), starts)
-    if sum(group.mixing.shape[1] for group in model.groups) > 1:
+    modes = sum(group.mixing.shape[1] for group in model.groups)
+    if modes == 1 and model.size <= _MOST_SWEPT:
+        changed |= retry(problem, found, moving, *_swept(problem, found, moving))
+        # A lone fit can afford to let the free parameters follow.
+        modes += len(rows) == 1 and moving[0, : model.free].any()
+    if modes > 1:
         changed |= retry(problem, found, moving, *_scattered(problem, found, moving))
     heavy = [block for block in model.blocks if block.heavy]
     for _ in range(_MOST_ROUNDS if heavy or model.groups else 0):
@@ -88,7 +95,8 @@ def _fresh(problem: Problem, rows: Any) -> tuple[Any, Array]:
     signs = np.eye(len(model.names), min(model.dense - model.free, 8), -model.free).T
     together = np.arange(len(model.names)) >= model.free
     moves = np.vstack([signs, together])
-    starts = model.starts[0] + np.vstack([0 * together, 2 * moves, -2 * moves, 4 * together])
+    rises = np.outer([0, 4, 5.5, 7], together)
+    starts = model.starts[0] + np.vstack([rises, 2 * moves, -2 * moves])
     return rows.repeat(len(starts)), problem.clipped(np.tile(starts, (len(rows), 1)))
 
 
@@ -98,9 +106,39 @@ def poor(problem: Problem, found: Solution) -> Mask:
     return np.asarray(2 * found.cost > size + 2 * np.sqrt(2 * size))
 
 
+def _beatable(problem: Problem, found: Solution) -> Any:
+    """The poor rows; with few bins, even a fair fit can cost more than a nuisance far out."""
+    return np.flatnonzero(poor(problem, found) | (found.cost > 4.5) & (problem.model.size < 10))
+
+
+def _swept(problem: Problem, found: Solution, moving: Mask) -> tuple[Any, Array]:
+    """Rows and new starts from the other dips along the only heavy-tailed nuisance.
+
+    Each bin whose yield nears zero bends the cost at its own place, which can give several.
+    """
+    rows, at = _beatable(problem, found), np.r_[problem.model.groups[0].at][0]
+    starts = [(rows[:0], found.x[:0])]
+    for some in blocks(rows.size, 1 + 2**14 // found.x.shape[1]):
+        each = rows[some].repeat(_SWEEP.size)
+        x, own = found.x[each], problem.rows(each)
+        x[:, at] = own.centres[:, at] + np.resize(_SWEEP, each.size)
+        costs = own.cost(x).reshape(-1, _SWEEP.size)
+        dips = np.zeros(costs.shape, dtype=bool)
+        dips[:, 1:-1] = (costs[:, 1:-1] < costs[:, :-2]) & (costs[:, 1:-1] <= costs[:, 2:])
+        new = dips.ravel() & (np.abs(x[:, at] - found.x[each, at]) > 0.3)
+        new &= take(moving, each)[:, at]
+        starts.append((each[new], x[new]))
+    which, points = map(np.concatenate, zip(*starts, strict=True))
+    return which, points
+
+
 def scatter(problem: Problem, count: int) -> Array:
-    """Fixed random starts, whose heavy-tailed nuisances lie from near the centre to far out."""
+    """Fixed starts, whose heavy-tailed nuisances lie from near the centre to far out."""
     starts = np.tile(problem.model.starts[0], (count, 1))
+    if sum(group.mixing.shape[1] for group in problem.model.groups) == 1:
+        out = 2 + 5 * (np.arange(count) + 0.5) / count
+        starts[:, problem.model.groups[0].at] = (out * np.resize([1, -1], count))[:, None]
+        return problem.clipped(starts)
     widths = np.resize([1.5, 3, 1.5, 2.2], count)[:, None]
     for number, group in enumerate(problem.model.groups):
         shape = count, group.mixing.shape[1]
@@ -114,7 +152,7 @@ def scatter(problem: Problem, count: int) -> Array:
 def _scattered(problem: Problem, found: Solution, moving: Mask) -> tuple[Any, Array]:
     """The best of many random starts for each poor fit: heavy tails can share a tension."""
     model = problem.model
-    rows = np.flatnonzero(poor(problem, found))
+    rows = _beatable(problem, found)
     if not rows.size:
         return rows, found.x[:0]
     # Small models can afford more starts.
