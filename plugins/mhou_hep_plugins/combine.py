@@ -22,7 +22,7 @@ from mhou_hep.inference import Nuisances, Poisson
 from ._bridge import formulae
 from ._bridge.files import sources
 from ._bridge.formulae import number
-from ._bridge.parts import Channel, Identifiers, Process, centres, channels_of, ranges
+from ._bridge.parts import Channel, Identifiers, Process, channels_of
 from ._bridge.portable import TailLoss, loss_summary, templates
 
 __all__ = ["Datacard", "write"]
@@ -73,7 +73,7 @@ def write(like: Poisson, path: str | PathLike[str], *, exact: bool = True) -> Da
         raise MhouError(
             f'A datacard cannot refer to "{shapes.name}". Name it with letters, digits and _ . + -'
         )
-    if any(centres(like).values()):
+    if any(like.centres.values()):
         raise MhouError(
             "The constraints of these toy or Asimov data are not centred at zero, which a datacard "
             "cannot say. Write the original likelihood, and let Combine make the data with -t."
@@ -105,7 +105,7 @@ class _Card:
     """The columns and lines of a datacard, and its histograms."""
 
     def __init__(self, like: Poisson, channels: list[Channel]) -> None:
-        self.identifiers, self.ranges = Identifiers(_RESERVED), ranges(like)
+        self.identifiers, self.ranges = Identifiers(_RESERVED), like.bounds
         processes = [process for channel in channels for process in channel.processes]
         own = [name for name in like.names if name != "mu" or "mu" not in like.free]
         self.names = {"mu": "r", **self.identifiers.of(own)}

@@ -19,7 +19,7 @@ from mhou_hep.inference import Poisson
 from ._bridge import formulae
 from ._bridge.files import sources, write_json
 from ._bridge.formulae import number
-from ._bridge.parts import Channel, Identifiers, Process, centres, channels_of, ranges
+from ._bridge.parts import Channel, Identifiers, Process, channels_of
 
 __all__ = ["document", "write"]
 
@@ -39,10 +39,10 @@ def document(like: Poisson) -> dict[str, Any]:
     terms = [term for channel in channels for term in graph.bins(channel)]
     names, constraints, axes = graph.names, [], []
     points: list[dict[str, Any]] = [{"name": names[n], "value": v} for n, v in like.nominal.items()]
-    for name, (low, high) in ranges(like).items():
+    for name, (low, high) in like.bounds.items():
         ends = {key: end for key, end in (("min", low), ("max", high)) if math.isfinite(end)}
         axes.append({"name": names[name], **ends})
-    for name, centre in centres(like).items():
+    for name, centre in like.centres.items():
         measured = graph.identifiers.new(f"nom_{names[name]}")
         points.append({"name": measured, "value": centre, "const": True})
         axes += [{"name": names[name], "min": -formulae.REACH, "max": formulae.REACH}]

@@ -80,21 +80,6 @@ def channels_of(like: Poisson, tool: str) -> list[Channel]:
     return found
 
 
-def centres(like: Poisson) -> dict[str, float]:
-    """Where the constraint of each nuisance peaks: at zero, except for toys and Asimov data."""
-    pairs = zip(like.names, like.problem.centres[0].tolist(), strict=True)
-    return {name: centre for name, centre in pairs if name not in like.free}
-
-
-def ranges(like: Poisson) -> dict[str, tuple[float, float]]:
-    """The bounds of each free parameter, which may be infinite."""
-    bounds = like.problem.bounds
-    return {
-        name: (-np.inf, np.inf) if bounds is None else (float(bounds[0, i]), float(bounds[1, i]))
-        for i, name in enumerate(like.free)
-    }
-
-
 class Identifiers:
     """Distinct names of letters, digits and underscores, which no parser takes for syntax."""
 

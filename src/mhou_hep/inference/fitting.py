@@ -63,6 +63,19 @@ class Fitting:
         """The nominal value of each parameter."""
         return dict(zip(self.names, self.vector().tolist(), strict=True))
 
+    @property
+    def centres(self) -> dict[str, float]:
+        """Where each nuisance's constraint peaks: at zero, except for toys and Asimov data."""
+        pairs = zip(self.names, self.problem.centres[0].tolist(), strict=True)
+        return dict(list(pairs)[self.model.free :])
+
+    @property
+    def bounds(self) -> dict[str, tuple[float, float]]:
+        """The range of each free parameter, which may be infinite."""
+        if self.problem.bounds is None:
+            return dict.fromkeys(self.free, (-math.inf, math.inf))
+        return dict(zip(self.free, map(tuple, self.problem.bounds.T.tolist()), strict=True))
+
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: i for i, name in enumerate(self.names)}
@@ -153,8 +166,7 @@ class Fitting:
 
     @property
     def _parameters(self) -> dict[str, tuple[float, float] | None]:
-        bounds = () if self.problem.bounds is None else map(tuple, self.problem.bounds.T.tolist())
-        return dict.fromkeys(self.names) | dict(zip(self.names, bounds, strict=False))
+        return dict.fromkeys(self.names) | ({} if self.problem.bounds is None else self.bounds)
 
     @property
     def ndata(self) -> int:

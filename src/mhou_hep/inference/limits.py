@@ -60,10 +60,7 @@ def crossings(excess: Callable[[Array], Array], start: float, step: float, end: 
 
 def own_range(like: Fitting, at: int) -> tuple[float, float]:
     """The bounds of a parameter."""
-    bounds = like.problem.bounds
-    if bounds is None or at >= like.model.free:
-        return -math.inf, math.inf
-    return float(bounds[0, at]), float(bounds[1, at])
+    return like.bounds.get(like.names[at], (-math.inf, math.inf))
 
 
 def _centre(like: Fitting, at: int) -> tuple[float, float]:
