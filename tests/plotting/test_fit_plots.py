@@ -45,3 +45,9 @@ def test_a_channel_must_be_chosen():
     with pytest.raises(mhou.MhouError, match="channel=: a, b"):
         fits.plot_fit(like)
     assert fits.plot_fit(like, channel="b").axes[0].get_ylabel() == "events"
+
+
+def test_data_in_an_array_are_drawn_on_the_axis_of_the_band(example_data):
+    band = mhou.open(example_data / "mcfm_higgs")["y34"].to_events(luminosity=1).band()
+    like = Poisson(band.central.round(), background=band, correlation="full")
+    assert fits.plot_fit(like).axes[0].get_xlim() == (-4, 4)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from mhou_hep.histograms import axes as binning
 from mhou_hep.histograms import is_cross_section
 from mhou_hep.inference import ONE_SIGMA, Fit, Gaussian, Impacts, Likelihood, Nuisances
 from mhou_hep.inference.building import Channel
+from mhou_hep.inference.samples import Contents
 
 from . import style
 
@@ -52,7 +53,8 @@ def plot_fit(
     named = dict(likes) if isinstance(likes, Mapping) else {"prediction": likes}
     last = list(named.values())[-1]
     shown = _channel(last, channel)
-    edges, own_label = _edges(shown)
+    theories = (t.theory for t in last.model.terms if t.theory and t.bins == shown.bins)
+    edges, own_label = _edges(shown, theories)
     widths = np.diff(edges)
     density = not np.allclose(widths, widths[0]) or is_cross_section(shown.data.unit)
     widths = widths if density else np.ones(widths.size)
@@ -99,6 +101,9 @@ def plot_fit(
     if heights.min() >= 0 and heights.max() > 50 * heights[heights > 0].min(initial=np.inf):
         main.set_yscale("log")
         main.set_ylim(heights[heights > 0].min() / 3, heights.max() * 3)
+    else:
+        low, high = main.get_ylim()
+        main.set_ylim(low, high + 0.13 * (high - low) * len(named))
     relative = style.relative(
         np.array([*spans, observed - errors[0], observed + errors[1]]), reference
     )
@@ -112,7 +117,7 @@ def plot_fit(
         else "events"
     )
     main.set(ylabel=what + " / bin width" * density, xlim=(edges[0], edges[-1]))
-    main.legend(frameon=False, fontsize=8.5)
+    main.legend(frameon=False, fontsize=8.5, ncols=2 if fitted and len(named) > 1 else 1)
     ratio.set(ylabel=f"ratio to {style.plain(list(named)[-1])}", ylim=(1 - reach, 1 + reach))
     names = (getattr(theory.band, "name", "") for theory in last.theory.values())
     own_label = own_label or style.plain(next(names, ""))
@@ -128,8 +133,10 @@ def _channel(like: Likelihood, name: str | None) -> Channel:
     return like.channels[name]
 
 
-def _edges(channel: Channel) -> tuple[Array, str]:
-    axes = channel.data.axes or ()
+def _edges(channel: Channel, theories: Iterable[Nuisances]) -> tuple[Array, str]:
+    # Data in a bare array have the bins of the samples.
+    bands = (Contents.of(theory, "").axes for theory in theories)
+    axes = channel.data.axes or next(filter(None, bands), ())
     edges = binning.edges_of(axes[0]) if len(axes) == 1 else None
     if edges is None or not np.isfinite(edges).all():
         return np.arange(-0.5, channel.data.values.size, dtype=float), "bin"
