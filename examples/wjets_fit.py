@@ -10,8 +10,7 @@ import sys
 from pathlib import Path
 
 import mhou_hep as mhou
-from mhou_hep.inference import read_measurement
-from mhou_hep.plotting.fits import plot_fit
+from mhou_hep.plotting import plot_fit
 
 beside = Path(__file__).resolve().parents[2] / "shared" / "formats"
 folder = Path(sys.argv[1]) if len(sys.argv) > 1 else beside
@@ -21,7 +20,7 @@ if not (runs.is_dir() and tables.is_dir()):
     sys.exit()
 
 prediction = mhou.open(runs, born_power=1)["ptw_var"]
-data = read_measurement(
+data = mhou.read_measurement(
     tables / "data13.yaml", column=0, matrices={"Stat": tables / "data14.yaml"}, correlated="*"
 )
 
