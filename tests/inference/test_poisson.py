@@ -309,9 +309,11 @@ def test_empty_bins_keep_the_total_yield_from_going_negative():
         [0, 0], background=heavy_band(central, sigma, 2), signal=signal, correlation="full"
     ).fit()
 
-    z = np.linspace(-5, 5, 400_001)
-    yields = heavy_yield(central, sigma, 2, z[:, None])
-    costs = 2 * (yields.sum(axis=1) - signal.sum() * (yields / signal).min(axis=1)) + z**2
+    z = np.linspace(-5, 5, 10_001)
+    for _ in range(2):
+        yields = heavy_yield(central, sigma, 2, z[:, None])
+        costs = 2 * (yields.sum(axis=1) - signal.sum() * (yields / signal).min(axis=1)) + z**2
+        z = z[costs.argmin()] + np.linspace(-1e-3, 1e-3, 10_001)
     assert fit.valid
     assert fit.chi2 == pytest.approx(costs.min(), abs=1e-4)
     assert "reaches zero" in repr(fit)
