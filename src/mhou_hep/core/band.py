@@ -150,12 +150,12 @@ class Band(Displayed):
         return self.central + draws
 
     def _argument(self, given: ArrayLike) -> Array:
-        array = np.asarray(given, dtype=float)
         try:
+            array = np.asarray(given, dtype=float)
             np.broadcast_shapes(array.shape, self.series.shape)
-        except ValueError:
+        except (TypeError, ValueError):
             raise MhouError(
-                f"An argument of shape {array.shape} does not fit bins of shape "
+                "The argument must be numbers that broadcast against the bins, whose shape is "
                 f"{self.series.shape}. For several values per bin, put the bins last: x[:, None]."
             ) from None
         return array

@@ -217,6 +217,10 @@ class _Inner:
             else:
                 pulled[:, term.theory_at] = (own * self.slope) @ rows.T
                 bent = ((own * self.bend)[:, None] * rows) @ rows.T
+                if self.share is not None:  # The total that renormalises moves too.
+                    growth = self.slope @ rows.T / term.central.sum()
+                    mixed = pulled[:, term.theory_at, None] * growth[:, None]
+                    bent = bent - mixed - mixed.mT
                 hessian[_square(term.theory_at)] += bent * factor[:, :, None]
         if term.shapes is not None:
             own = _times(r, self.by_shift)
