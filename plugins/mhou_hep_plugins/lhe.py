@@ -31,6 +31,10 @@ _ID = re.compile(r"""\b(?:id|name)\s*=\s*(["'])(.*?)\1""")
 _WGT = re.compile(r"<wgt\s([^<>]*)>([^<]*)")
 _NORM = re.compile(r"(?im)^[ \t]*['\"]?(\w+)['\"]?[ \t]*=[ \t]*event_norm\b")
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
+_ALIGNED = re.compile(
+    rb"\s*?(?P<sign>[-+ ])?(?P<unit>\d)\.(?P<fraction>\d+)[eEdD](?P<up>[-+])(?P<exponent>\d\d)\s*"
+)
+_TENS = np.array([float(10**power) for power in range(23)])
 #: The place of each branch in the first line of an event, and in the line of a particle.
 _EVENT = {"nparticles": 0, "process": 1, "weight": 2, "scale": 3, "alpha": 4, "alpha_s": 5}
 _PARTICLE = {"id": 0, "status": 1, "px": 6, "py": 7, "pz": 8, "e": 9, "m": 10, "spin": 12}
@@ -157,6 +161,35 @@ def _header(text: str) -> Header:
     return Header(convention=convention, cross_section=stated if 0 < stated != 1 else None)
 
 
+def _aligned_numbers(texts: Array) -> Array | None:
+    """Rows of bytes that all have the form of the first, such as ``+1.234e+05``; else None.
+
+    An integer of up to 15 digits and a power of ten up to 22 are exact in float64, so that their
+    product or quotient is correctly rounded (Clinger, PLDI 1990).
+    """
+    form = _ALIGNED.fullmatch(texts[:1].tobytes())
+    if form is None or len(form["fraction"]) > 14:
+        return None
+    columns = np.ascontiguousarray(texts.T)
+    mantissa = [form.start("unit"), *range(*form.span("fraction"))]
+    exponent = list(range(*form.span("exponent")))
+    signs = [place for place in (form.start("sign"), form.start("up")) if place >= 0]
+    fixed = np.setdiff1d(np.arange(len(columns)), mantissa + exponent + signs)
+    digits, marks = columns[mantissa + exponent] - np.uint8(ord("0")), columns[signs]
+    minus = marks == ord("-")
+    plus = marks == ord("+")
+    plus[:-1] |= marks[:-1] == ord(" ")
+    if digits.max() > 9 or not (minus | plus).all() or (columns[fixed] != columns[fixed, :1]).any():
+        return None
+    whole = _TENS[: len(mantissa)][::-1] @ digits[: len(mantissa)].astype(float)
+    power = 10 * digits[-2].astype(int) + digits[-1]
+    power = np.where(minus[-1], -power, power) - len(form["fraction"])
+    if np.abs(power).max() >= len(_TENS):
+        return None
+    numbers: Array = whole * _TENS[np.maximum(power, 0)] / _TENS[np.maximum(-power, 0)]
+    return np.where(minus[:-1].any(axis=0), -numbers, numbers)
+
+
 class _Block:
     """Whole events, with the places of their tags. ``done`` events came before."""
 
@@ -213,6 +246,8 @@ class _Block:
         texts = sliding_window_view(self.bytes, width)[starts.ravel()]
         if lengths.min(initial=width) < width:
             texts[np.arange(width) >= lengths[:, None]] = ord(" ")
+        if lengths.max(initial=0) <= width and (quick := _aligned_numbers(texts)) is not None:
+            return quick.reshape(starts.shape)
         np.putmask(texts, texts | 32 == ord("d"), ord("e"))
         try:
             numbers = texts.view(f"S{width}").astype(float)
@@ -284,7 +319,8 @@ class _Block:
             for column, name in enumerate(names):
                 tag = found[name][1].encode()[: 2 * _WIDEST]
                 texts = sliding_window_view(self.bytes, len(tag))[starts[:, column]]
-                same &= (texts.view(f"S{len(tag)}")[:, 0] == tag) & tag.endswith(b">")
+                if not tag.endswith(b">") or texts.tobytes() != tag * len(texts):
+                    same &= (texts.view(f"S{len(tag)}")[:, 0] == tag) & tag.endswith(b">")
                 starts[:, column] += len(tag)
             table[alike[same]] = self._numbers(starts[same], self.tags[places[same] + 1])
             left[alike[same]] = False

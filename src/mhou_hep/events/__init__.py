@@ -1,13 +1,14 @@
 """From weighted events to predictions, and the tools from which an event source is built."""
 
+from mhou_hep.histograms.filled import Filled, join_orders
+from mhou_hep.histograms.totals import Header, Totals
+
 from .branches import Branches
 from .expressions import Expression, need_branches
-from .filled import Filled, join_orders
 from .filling import fill
 from .layouts import Options, weights_from_table
 from .many import fill_files
 from .sources import Chunk, EventSource, scale_weights
-from .totals import Header, Totals
 from .weights import ScaleWeights
 
 __all__ = [

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import boost_histogram as bh
-import hist
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +14,7 @@ from mhou_hep.core.arrays import Array, blocks
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.points import CENTRAL
 from mhou_hep.histograms import axes as ax
+from mhou_hep.histograms.filled import CATEGORIES
 
 from .weights import ScaleWeights
 
@@ -23,17 +22,6 @@ Column = NDArray[Any]
 _GRID = 16384  # steps of the look-up table
 _BLOCK = 65536  # events whose weights fit in the cache
 _ASK = -1
-CATEGORIES = (bh.axis.StrCategory, bh.axis.IntCategory)
-
-
-def grown(axis: ax.Axis, values: Column) -> ax.Axis:
-    """A copy of the axis as it would be after a fill."""
-    probe: Any = hist.Hist(copy.deepcopy(axis))
-    if axis.traits.growth and values.size:
-        probe.fill(values)
-    made = probe.axes[0]
-    vars(made).update(ax.names_of(axis))
-    return made
 
 
 class Locator:

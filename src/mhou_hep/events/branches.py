@@ -11,10 +11,10 @@ from mhou_hep.core.arrays import divide
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.labels import ScaleChoice, find_scale
 from mhou_hep.core.points import CENTRAL
+from mhou_hep.histograms.totals import EMPTY
 
 from .expressions import Expression, need_branches
 from .layouts import Options, weights_from_rows, weights_from_table
-from .totals import EMPTY
 from .weights import ScaleWeights, as_floats, is_awkward
 
 ROWS = "LHEScaleWeight"

@@ -15,10 +15,10 @@ from mhou_hep.core.orders import UNSTATED, as_order
 from mhou_hep.core.points import CENTRAL, Point
 from mhou_hep.core.series import Layer, Series
 from mhou_hep.histograms import axes as ax
+from mhou_hep.histograms.filled import Filled, grown, remeasured
 from mhou_hep.histograms.prediction import Prediction, Scale
 
-from .binning import Column, Locator, accumulate, grown
-from .filled import Filled, remeasured
+from .binning import Column, Locator, accumulate
 from .weights import ScaleWeights, is_awkward
 
 _NAN = "Some values are NaN. As in hist, they count as overflow."

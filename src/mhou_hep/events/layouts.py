@@ -16,9 +16,9 @@ from mhou_hep.core.arrays import Array, Mask
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.labels import ScaleChoice, choose_scales, scale_label
 from mhou_hep.core.points import CENTRAL, Point, as_point
+from mhou_hep.histograms import totals as kinds
+from mhou_hep.histograms.totals import Tally, Totals
 
-from . import totals as kinds
-from .totals import Tally, Totals
 from .weights import ScaleWeights
 
 _NINE = [(mur, muf) for mur in (0.5, 1.0, 2.0) for muf in (0.5, 1.0, 2.0)]

@@ -14,15 +14,15 @@ from typing import Any
 
 from mhou_hep.core.errors import MhouError, warn
 from mhou_hep.core.orders import UNSTATED, as_order
+from mhou_hep.histograms.filled import Filled
 from mhou_hep.histograms.prediction import Prediction
+from mhou_hep.histograms.totals import Totals
 from mhou_hep.io.discovery import Paths
 
 from .expressions import Expression
-from .filled import Filled
 from .filling import as_axes, fill
 from .layouts import Options
 from .sources import CHUNK_SIZE, Chunk, FileReading, event_files, naming
-from .totals import Totals
 
 Value = str | Callable[[Mapping[str, Any]], Any]
 #: The files that are with an executor at a time. Their results are added in the files' order.

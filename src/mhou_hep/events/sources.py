@@ -16,11 +16,11 @@ import numpy as np
 from mhou_hep import registry
 from mhou_hep.core.errors import MhouError, warn
 from mhou_hep.core.points import CENTRAL, Point, format_points
+from mhou_hep.histograms.totals import Header, Tally, Totals
 from mhou_hep.io.discovery import Paths, find_files
 
 from .branches import Branches, title_of
 from .layouts import Options, weights_from_rows
-from .totals import Header, Tally, Totals
 from .weights import ScaleWeights, is_awkward
 
 #: The events that are read at a time.

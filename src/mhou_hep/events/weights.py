@@ -13,8 +13,7 @@ from mhou_hep.core.arrays import Array, blocks, frozen
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.points import CENTRAL, Point, as_point, format_points
-
-from .totals import Tally, Totals
+from mhou_hep.histograms.totals import Tally, Totals
 
 
 def is_awkward(array: object) -> bool:

@@ -24,9 +24,11 @@ from mhou_hep.core.series import Kind, Layer, Series
 from . import axes as ax
 from .bins import Bins, fits_root
 from .files import atomic, safe_names
+from .filled import CATEGORIES, Filled
 from .prediction import Prediction
 from .rootfile import METADATA, open_root, root_errors, write_root
 from .slots import Slot
+from .totals import Totals
 
 FORMAT = "mhou-hep"
 VERSION = 1
@@ -89,7 +91,7 @@ def _describe(prediction: Prediction, folder: str, objects: dict[str, Bins] | No
     return {
         "name": prediction.name,
         "unit": prediction.unit,
-        "axes": [ax.describe(axis) for axis in axes],
+        "axes": list(map(_describe_axis, axes)),
         "hadronic": series.hadronic,
         "derived": series.derived,
         "envelope_summed": series.envelope_summed,
@@ -99,7 +101,13 @@ def _describe(prediction: Prediction, folder: str, objects: dict[str, Bins] | No
         "layers": [
             layer._asdict() | {"data": store_layer(layer, array)} for layer, array in layers.items()
         ],
-    }
+    } | ({"totals": prediction.totals.to_data()} if isinstance(prediction, Filled) else {})
+
+
+def _describe_axis(axis: ax.Axis) -> dict[str, Any]:
+    """With the growth of categories, by which parts that met different ones still add."""
+    grows = isinstance(axis, CATEGORIES) and axis.traits.growth
+    return ax.describe(axis) | ({"growth": True} if grows else {})
 
 
 class SavedFile:
@@ -191,7 +199,8 @@ class SavedFile:
                 notes=tuple(map(str, entry["notes"])),
             )
             meta = {"name": entry["name"], "unit": entry["unit"], "sources": (self.path.resolve(),)}
-            return Prediction.from_series(series, axes, **meta)
+            made = Prediction.from_series(series, axes, **meta)
+            return Filled.of(made, Totals.from_data(entry["totals"])) if "totals" in entry else made
 
     def _read_object(self, name: str) -> dict[str, Array]:
         with root_errors(name):

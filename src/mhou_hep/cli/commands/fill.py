@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import click
@@ -66,6 +67,63 @@ def _executor(workers: int | None, dask: bool) -> Iterator[Any]:
         yield None
 
 
+def result_options(function: Any) -> Any:
+    """What to write, and where. ``mhou merge`` has these too."""
+    for option in (
+        click.option("--cross-section", type=float, metavar="PB", help="That of the whole sample."),
+        click.option(
+            "--normalise",
+            type=click.Choice(["weights", "cross-section", "fixed-rate", "acceptance"]),
+            help="What the bins hold.  [default: pb if --cross-section is given, else sums of "
+            "weights, which add over jobs]",
+        ),
+        click.option(
+            "-o", "--output", required=True, metavar="FILE", help="A .root or .json file."
+        ),
+    ):
+        function = option(function)
+    return function
+
+
+def check_result(
+    output: str, inputs: list[Path], normalise: str | None, cross_section: float | None
+) -> None:
+    """Refuse bad `result_options` before the work is done."""
+    from mhou_hep.histograms.files import check_output
+
+    if cross_section is not None and normalise in ("weights", "acceptance"):
+        raise click.UsageError(f"--normalise {normalise} takes no --cross-section.")
+    if cross_section is not None and not 0 < cross_section < float("inf"):
+        raise click.UsageError("--cross-section must be a positive number.")
+    if Path(output).suffix.lower() not in (".root", ".json"):
+        raise click.UsageError(f"{output}: the output must be a .root or .json file.")
+    check_output(output, inputs)
+
+
+def write_result(
+    filled: dict[str, Any], output: str, normalise: str | None, cross_section: float | None
+) -> None:
+    """Normalise, save and report."""
+    from mhou_hep.histograms import save
+
+    normalise = normalise or ("weights" if cross_section is None else "cross-section")
+    convert = {
+        "weights": lambda made: made,
+        "cross-section": lambda made: made.to_cross_section(cross_section),
+        "fixed-rate": lambda made: made.at_fixed_rate(cross_section),
+        "acceptance": lambda made: made.acceptance(),
+    }[normalise]
+    results, first = list(map(convert, filled.values())), next(iter(filled.values()))
+    save(results, output)
+    contents = {"weights": "sums of weights", "acceptance": "acceptances"}.get(normalise, "pb")
+    for line in dict.fromkeys([*first.totals.describe(), *(n for r in results for n in r.notes)]):
+        click.echo(line)
+    points = first.describe_scales(first.orders[0])
+    click.echo(f"Wrote {', '.join(filled)} ({points}, {contents}) to {output}.")
+    if normalise == "weights":
+        click.echo("For pb, give --cross-section or --normalise, here or to mhou merge.")
+
+
 @click.command("fill")
 @click.argument("paths", nargs=-1, required=True)
 @click.option(
@@ -78,16 +136,10 @@ def _executor(workers: int | None, dask: bool) -> Iterator[Any]:
     help="A histogram: MET_pt 20:0:200, or 'lead=Jet_pt[0]' 30,60,100. Put ; between dimensions. "
     "Can be repeated.",
 )
-@click.option("-o", "--output", required=True, metavar="FILE", help="A .root or .json file.")
 @click.option("--order", help="The order of the sample: LO, NLO, ...")
 @click.option("--cut", metavar="VALUE", help="Which events or objects to fill.")
 @click.option("--factor", metavar="VALUE", help="A correction to the weight of each event.")
-@click.option(
-    "--normalise",
-    type=click.Choice(["weights", "cross-section", "fixed-rate", "acceptance"]),
-    help="What the bins hold.  [default: the cross section if it is known, else sums of weights]",
-)
-@click.option("--cross-section", type=float, metavar="PB", help="That of the whole sample.")
+@result_options
 @physics_options
 @click.option("--nominal", metavar="VALUE", help="The generator's event weight.")
 @click.option(
@@ -121,42 +173,17 @@ def command(
     weight, scale, alpha_s, process and nparticles, and for each particle id, status, px, py, pz,
     e, m, pt, eta, y, phi and spin.
     """
-    from pathlib import Path
-
     from mhou_hep.events import fill_files
     from mhou_hep.events.sources import event_files
-    from mhou_hep.histograms import save
-    from mhou_hep.histograms.files import check_output
 
     wanted, files = _histograms(histograms), event_files(paths)
-    if cross_section is not None and normalise in ("weights", "acceptance"):
-        raise click.UsageError(f"--normalise {normalise} takes no --cross-section.")
-    if cross_section is not None and not 0 < cross_section < float("inf"):
-        raise click.UsageError("--cross-section must be a positive number.")
-    if Path(output).suffix.lower() not in (".root", ".json"):
-        raise click.UsageError(f"{output}: the output must be a .root or .json file.")
-    check_output(output, files)
+    check_result(output, files, normalise, cross_section)
     physics = {name: options.pop(name) for name in ("alpha_s", "scale", "born_power")}
     hadronic = options.pop("hadronic") is not False
     with _executor(workers, dask) as executor:
         filled = fill_files(files, wanted, labels=labels or None, executor=executor, **options)
-    first = next(iter(filled.values()))
-    if normalise is None:
-        known = cross_section is not None or first.totals.states_cross_section
-        normalise = "cross-section" if known else "weights"
-    results = []
-    for made in filled.values():
-        result: Any = made.with_coupling(**physics)
-        if normalise == "cross-section":
-            result = result.to_cross_section(cross_section)
-        elif normalise == "fixed-rate":
-            result = result.at_fixed_rate(cross_section)
-        elif normalise == "acceptance":
-            result = result.acceptance()
-        results.append(result.with_series(result.full.evolve(hadronic=hadronic)))
-    save(results, output)
-    contents = {"weights": "sums of weights", "acceptance": "acceptances"}.get(normalise, "pb")
-    for line in dict.fromkeys([*first.totals.describe(), *(n for r in results for n in r.notes)]):
-        click.echo(line)
-    points = first.describe_scales(first.orders[0])
-    click.echo(f"Wrote {', '.join(filled)} ({points}, {contents}) to {output}.")
+    results = {
+        name: made.with_series(made.full.evolve(hadronic=hadronic)).with_coupling(**physics)
+        for name, made in filled.items()
+    }
+    write_result(results, output, normalise, cross_section)

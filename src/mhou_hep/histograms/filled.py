@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+import boost_histogram as bh
+import hist
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from mhou_hep.core.arrays import Array, finite
 from mhou_hep.core.coupling import GIVEN, Coupling
@@ -16,12 +19,23 @@ from mhou_hep.core.errors import MhouError
 from mhou_hep.core.orders import UNSTATED
 from mhou_hep.core.points import CENTRAL, Point, as_point, format_points
 from mhou_hep.core.series import Layer, Series
-from mhou_hep.histograms import axes as ax
-from mhou_hep.histograms.prediction import Prediction, Scale
-from mhou_hep.histograms.units import is_cross_section
 
-from .binning import CATEGORIES, grown
+from . import axes as ax
+from .prediction import Prediction, Scale
 from .totals import Totals
+from .units import is_cross_section
+
+CATEGORIES = (bh.axis.StrCategory, bh.axis.IntCategory)
+
+
+def grown(axis: ax.Axis, values: NDArray[Any]) -> ax.Axis:
+    """A copy of the axis as it would be after a fill."""
+    probe: Any = hist.Hist(copy.deepcopy(axis))
+    if axis.traits.growth and values.size:
+        probe.fill(values)
+    made = probe.axes[0]
+    vars(made).update(ax.names_of(axis))
+    return made
 
 
 def _given(coupling: Coupling) -> dict[str, Any]:
@@ -44,8 +58,8 @@ class Filled(Prediction):
     """A `Prediction` of sums of event weights, which knows the totals from before the selection.
 
     ``+`` joins chunks of one sample, or selections of the same events. The totals survive that,
-    slicing, scaling and pickling. They take no part in ``==`` and are not saved, so normalise
-    before saving. Normalise different samples each by itself, and add them afterwards.
+    slicing, scaling, pickling and saving, and take no part in ``==``. Normalise different samples
+    each by itself, and add them afterwards.
     """
 
     totals: Totals
@@ -98,7 +112,10 @@ class Filled(Prediction):
         return not any(part.tally.events for part in self.totals.parts.values())
 
     def with_totals(self, sums: Mapping[Point, float]) -> Filled:
-        """The same contents, with the sums of weights from before a skim, by (muR, muF)."""
+        """The same contents, with the sums of weights from before a skim, by (muR, muF).
+
+        Parts that are given the same sums count them once when they are added.
+        """
         checked = {as_point(at): float(finite(total, "A total", ())) for at, total in sums.items()}
         return Filled.of(self, self.totals.with_sums(checked))
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import math
 import operator
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
+from mhou_hep.core.arrays import finite
 from mhou_hep.core.errors import MhouError
-from mhou_hep.core.points import CENTRAL, Point, format_points
+from mhou_hep.core.points import CENTRAL, Point, as_point, format_points
 
 #: The kinds of event that are counted, in the words of the report.
 EMPTY = "have no scale weights"
@@ -125,6 +127,45 @@ class Header:
 class _Part:
     tally: Tally
     header: Header = Header()
+    #: Whether the header's sums cover all the parts that have the same.
+    shared: bool = False
+
+    def to_data(self) -> dict[str, Any]:
+        def rows(sums: Mapping[Point, float] | None) -> Any:
+            return None if sums is None else [[*point, total] for point, total in sums.items()]
+
+        return {
+            "read": vars(self.tally) | {"sums": rows(self.tally.sums)},
+            "stated": vars(self.header) | {"sums": rows(self.header.sums)},
+            "shared": self.shared,
+        }
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> _Part:
+        def number(value: Any) -> float:
+            return float(finite(value, "A total", ()))
+
+        def sums(rows: Any) -> dict[Point, float]:
+            return {as_point((mur, muf)): number(total) for mur, muf, total in rows}
+
+        read, stated = data["read"], data["stated"]
+        tally = Tally(
+            int(read["events"]),
+            sums(read["sums"]),
+            number(read["nominal"]),
+            number(read["dropped"]),
+            Counter({kind: int(count) for kind, count in read["counts"].items()}),
+        )
+        if stated["convention"] not in ("average", "sum", None):
+            raise ValueError(f"unknown convention {stated['convention']!r}")
+        header = Header(
+            convention=stated["convention"],
+            cross_section=number(stated["cross_section"]) if stated["cross_section"] else None,
+            sums=None if stated["sums"] is None else sums(stated["sums"]),
+            problem=str(stated["problem"]),
+            notes=tuple(map(str, stated["notes"])),
+        )
+        return cls(tally, header, bool(data["shared"]))
 
     def sums(self) -> Mapping[Point, float]:
         if self.header.problem:
@@ -168,11 +209,28 @@ class Totals:
     @classmethod
     def of(cls, tally: Tally, header: Header | None = None, file: str = "") -> Totals:
         """The totals of one set of events, or of one file."""
-        key = f"{file} {tally.sums}" if file else uuid.uuid4().hex
+        # Rounded, because the last digits depend on the size of the chunks.
+        mark = repr((file, tally.events, [f"{total:.8g}" for total in tally.sums.values()]))
+        key = hashlib.sha256(mark.encode()).hexdigest()[:32] if file else uuid.uuid4().hex
         return cls({key: _Part(tally, header or Header())})
+
+    def to_data(self) -> dict[str, Any]:
+        """As JSON data."""
+        return {key: part.to_data() for key, part in self.parts.items()}
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> Totals:
+        """The inverse of `to_data`."""
+        if not data:
+            raise ValueError("the totals are empty")
+        return cls({key: _Part.from_data(part) for key, part in data.items()})
 
     def __add__(self, other: Totals) -> Totals:
         return Totals({**self.parts, **other.parts})
+
+    def overlaps(self, other: Totals) -> bool:
+        """Whether some events are in both."""
+        return any(key in self.parts for key, part in other.parts.items() if part.tally.events)
 
     @property
     def tally(self) -> Tally:
@@ -181,20 +239,21 @@ class Totals:
 
     def sums(self) -> dict[Point, float]:
         """The sum of weights at each (muR, muF)."""
-        return _added(part.sums() for part in self.parts.values())
+        merged: dict[object, _Part] = {}
+        for key, part in self.parts.items():
+            group = frozenset((part.header.sums or {}).items()) if part.shared else key
+            before = merged.get(group)
+            merged[group] = _Part(before.tally + part.tally, part.header) if before else part
+        return _added(part.sums() for part in merged.values())
 
     def exposure(self) -> float:
         """What the weights must be divided by to be in pb, by the files' own convention."""
         return math.fsum(part.exposure() for part in self.parts.values())
 
-    @property
-    def states_cross_section(self) -> bool:
-        """Whether every file says how its weights give the cross section."""
-        return all(p.header.convention or p.header.cross_section for p in self.parts.values())
-
     def with_sums(self, sums: Mapping[Point, float]) -> Totals:
         """The same events, with sums from before an earlier selection."""
-        return Totals.of(self.tally, Header(sums=sums))
+        header = Header(sums=sums)
+        return Totals({key: _Part(p.tally, header, shared=True) for key, p in self.parts.items()})
 
     def stated(self) -> list[str]:
         """What the files say of their totals."""
