@@ -95,3 +95,21 @@ def test_lhe_numbers_are_those_of_python(tmp_path, form, decades):
     events = [lhe_event(1, {"a": 7}).replace("+7.0000000e+00", text) for text in texts]
     (tmp_path / "x.lhe").write_text(lhe({"a": "muR=2 muF=1"}, events))
     assert mhou.scale_weights(tmp_path / "x.lhe").at((2, 1)).tolist() == list(map(float, texts))
+
+
+def test_files_of_different_processes_are_not_averaged(tmp_path):
+    for size in (2.0, 3.0):
+        text = lhe({"a": "muR=2"}, [lhe_event(size, {"a": 1})], cross_section=size)
+        (tmp_path / f"{size}.lhe").write_text(text)
+    made = mhou.fill_files(tmp_path, {"x": (AXIS, "scale")})["x"]
+    with pytest.raises(mhou.MhouError, match="from 2 to 3 pb"):
+        made.to_cross_section()
+
+
+def test_cut_on_objects_does_not_repeat_events(tmp_path):
+    path = write_tree(tmp_path / "a.root", nanoaod(50))
+    words = ["fill", path, "--hist", "MET_pt", "0,30,inf", "-o", tmp_path / "out.root"]
+    assert "any(" in run(*words, "--cut", "LHEScaleWeight > 1").output
+    run(*words, "--cut", "any(LHEScaleWeight > 1)")
+    total = mhou.open(tmp_path / "out.root")["MET_pt"].values().sum()
+    assert total == pytest.approx(sample(50)[1].sum())

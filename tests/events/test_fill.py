@@ -191,3 +191,36 @@ def test_expressions(text, expected):
 def test_other_text_is_refused(text):
     with pytest.raises(mhou.MhouError):
         Expression(text)({"n": np.arange(3)})
+
+
+def test_values_by_the_names_of_the_axes():
+    h = hist.Hist.new.Reg(2, 0, 2, name="x").Reg(2, 0, 2, name="y").Weight()
+    weights = mhou.ScaleWeights([1, 2], [[2], [3]], [(2, 2)]) / 4
+    made = mhou.fill(h, y=[0, 1], x=[1, 1], weights=weights)
+    assert (
+        made.values().tolist() == h.fill(y=[0, 1], x=[1, 1], weight=[0.25, 0.5]).values().tolist()
+    )
+    with pytest.raises(mhou.MhouError, match="named"):
+        mhou.fill(h, x=[0, 1], z=[1, 1], weights=weights)
+    with pytest.raises(mhou.MhouError, match="to_cross_section"):
+        made.to_events(140)
+    with pytest.raises(mhou.MhouError, match="by scale point"):
+        made.with_totals([1, 2])
+
+
+def test_one_nominal_weight_and_a_numpy_offset():
+    weights = mhou.scale_weights([[3.0], [5.0]], 2, labels=["muR=2"], offset=np.float32(2))
+    assert weights.sums() == {(1, 1): 4, (2, 1): 8}
+    with pytest.raises(mhou.MhouError, match="labels"):
+        mhou.scale_weights([[3.0]], 2, labels=3)
+
+
+@pytest.mark.parametrize("bins", [125, 126, 127, 128, 20_000])
+def test_many_events_on_axes_of_any_length(bins):
+    x = np.random.default_rng(1).normal(0.5, 0.5, 70_000)
+    axes = [hist.axis.Regular(bins, 0, 1, overflow=False), hist.axis.Regular(3, 0, 1, flow=False)]
+    weights = mhou.ScaleWeights(np.ones(len(x)), np.ones((len(x), 1)), [(2, 2)])
+    made = mhou.fill(axes, x, x[::-1], weights=weights)
+    assert np.array_equal(
+        made.values(flow=True), hist.Hist(*axes).fill(x, x[::-1]).values(flow=True)
+    )

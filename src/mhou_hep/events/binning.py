@@ -20,7 +20,7 @@ from .weights import ScaleWeights
 
 Column = NDArray[Any]
 _GRID = 16384  # steps of the look-up table
-_BLOCK = 65536  # events whose weights fit in the cache
+_BLOCK = 9 * 65536  # weights that fit in the cache
 _ASK = -1
 
 
@@ -34,7 +34,7 @@ class Locator:
         self.find: Callable[[Column], Column] = self._ask
         if isinstance(axis, CATEGORIES):
             self.find = self._match
-        elif axis.traits.continuous and size > 4 * _GRID:
+        elif axis.traits.continuous and size > 4 * _GRID and axis.size < _GRID // 2:
             self._tabulate()
 
     def _ask(self, values: Column) -> Column:
@@ -64,6 +64,7 @@ class Locator:
         table[0] = _ASK  # NaN, and what is too large for an integer, end here or at the top
         if self.axis.traits.circular or edges.size <= self.axis.size:
             table[-1] = _ASK
+        table = table.astype(np.min_scalar_type(-self.extent - 1))  # to stay in the cache
 
         def find(values: Column) -> Column:
             steps = np.multiply(values, scale, dtype=float)
@@ -82,7 +83,7 @@ def _cells(locators: Sequence[Locator], columns: Sequence[Column], outside: int)
     cells, lost = np.zeros((), np.int32), np.zeros((), bool)
     for locator, column in zip(locators, columns, strict=True):
         along = locator.find(column)
-        cells, lost = cells * locator.extent + along, lost | (along == locator.extent)
+        cells, lost = cells * np.int32(locator.extent) + along, lost | (along == locator.extent)
     return np.where(lost, outside, cells)
 
 
@@ -106,20 +107,21 @@ def accumulate(
     centre = weights.points.index(CENTRAL) if CENTRAL in weights.points else None
     sums = np.zeros((3, rows, width + (centre is None)))
     matrix: Any = None
-    for block in blocks(size, max(_BLOCK, rows)):
+    for block in blocks(size, max(_BLOCK // max(width, 9), 4 * rows)):
         chosen: Any = block if events is None else events[block]
         nominal = weights.nominal[chosen]
         if matrix is None or matrix.shape[1] != len(nominal):
             steps = np.arange(len(nominal), dtype=np.int32)
             matrix = coo_array((nominal, (0 * steps, steps)), shape=(rows, len(nominal)))
             ratios = np.empty((len(nominal), width))
-        ratios[...] = weights.ratios[block] if events is None else weights.ratios.take(chosen, 0)
+        given = weights.ratios[block] if events is None else weights.ratios.take(chosen, 0)
+        ratios[...] = given
         parts = [column if len(column) < size else column[block] for column in columns]
         matrix.row[...] = cells = _cells(locators, parts, rows - 1)
         squares = nominal * nominal
         matrix.data = np.ascontiguousarray(nominal)
         sums[0, :, :width] += matrix @ ratios
-        matrix.data = squares if centre is None else squares * ratios[:, centre]
+        matrix.data = squares if centre is None else squares * given[:, centre]
         sums[2, :, :width] += matrix @ ratios
         matrix.data = squares
         sums[1, :, :width] += matrix @ np.square(ratios, out=ratios)

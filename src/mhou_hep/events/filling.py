@@ -35,6 +35,7 @@ def fill(
     scale: Scale | None = None,
     born_power: int | None = None,
     hadronic: bool = True,
+    **named: Any,
 ) -> Filled:
     """Histogram events at every scale point.
 
@@ -57,6 +58,8 @@ def fill(
         Which events, or which entries of a jagged array, to fill.
     name, alpha_s, scale, born_power, hadronic
         As for `Prediction`.
+    named
+        Values by the name of their axis, as for `hist.Hist.fill`.
 
     Examples
     --------
@@ -72,6 +75,14 @@ def fill(
             "Make it with scale_weights() or ScaleWeights()."
         )
     axes = as_axes(axes)
+    if named:
+        names = [ax.names_of(axis).get("name") or "?" for axis in axes[len(values) :]]
+        if sorted(names) != sorted(named):
+            raise MhouError(
+                f"Got {'=, '.join(named)}=, but the axes that lack values are named {names}. "
+                "Give one array for each axis, by position or by its name."
+            )
+        values = (*values, *(named[key] for key in names))
     if len(values) == 1 < len(axes) and isinstance(values[0], list | tuple):
         values = tuple(values[0])
     if len(values) != len(axes):
@@ -169,6 +180,12 @@ def _entries(values: Sequence[Any], mask: Any, size: int) -> tuple[list[Column],
                     f"The {'mask has' if i == len(values) else 'values have'} {len(array)} events "
                     f"and the weights {size}. Select both alike, or select with mask=."
                 )
+        if mask is not None and arrays[-1].ndim > max(1, *(a.ndim for a in arrays[:-1])):
+            raise MhouError(
+                "The selection is one of objects and the values are not, so each value would count "
+                "once for every object that passes. Select events: any(Jet_pt > 30) in an "
+                "expression, or ak.any(mask, axis=-1)."
+            )
         events = None
         if any(map(is_awkward, arrays)):
             events, *flat = _flattened([np.arange(size), *several.values()])

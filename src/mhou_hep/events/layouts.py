@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -45,8 +46,10 @@ class Options:
     def __post_init__(self) -> None:
         if self.missing not in (None, "drop", "ones"):
             raise MhouError(f'missing is {self.missing!r}. Use "drop" or "ones".')
+        if self.labels is not None and not np.iterable(self.labels):
+            raise MhouError(f"labels is {self.labels!r}. Give a label for each weight of a row.")
         if self.offset is not None and not (
-            isinstance(self.offset, int | float) and 0 < self.offset < math.inf
+            isinstance(self.offset, Real) and 0 < float(self.offset) < math.inf
         ):
             raise MhouError(f"offset is {self.offset!r}. Give a positive factor, such as 2.")
 
@@ -102,6 +105,7 @@ def weights_from_rows(
 ) -> tuple[ScaleWeights, ScaleChoice]:
     """From one list of weights per event, as in NanoAOD. Also returns the layout it took."""
     table, empty = _table(rows)
+    nominal = np.full(len(table), nominal) if np.isscalar(nominal) else nominal
     choice = options.layout(table.shape[1], title)
     positions = dict(sorted(choice.positions.items(), key=lambda item: item[1]))
     if not table.shape[1]:

@@ -192,7 +192,7 @@ def _from_arrays(source: Any, options: Options) -> ScaleWeights:
     if options.nominal is None or isinstance(options.nominal, str):
         raise MhouError(
             "An array of scale weights needs the event weights too: "
-            "scale_weights(events.LHEScaleWeight, events.genWeight)."
+            "scale_weights(events.LHEScaleWeight, events.genWeight), or nominal=1 if unweighted."
         )
     return weights_from_rows(source, options.nominal, options, title=title_of(source))[0]
 

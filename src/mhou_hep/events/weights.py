@@ -164,6 +164,12 @@ class ScaleWeights(Displayed):
 
     __rmul__ = __mul__
 
+    def __truediv__(self, divisor: ArrayLike) -> ScaleWeights:
+        array = as_floats(divisor, "The divisor")
+        if not array.all():
+            raise MhouError("Cannot divide weights by zero.")
+        return self.__mul__(1 / array.astype(float))
+
     def summary(self) -> Summary:
         """The sums of weights, what was found and what was assumed."""
         sums = self.sums()

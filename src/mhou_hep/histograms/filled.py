@@ -116,6 +116,8 @@ class Filled(Prediction):
 
         Parts that are given the same sums count them once when they are added.
         """
+        if not isinstance(sums, Mapping):
+            raise MhouError("Give the totals by scale point: {(1, 1): 120.0, (2, 2): 98.5, ...}.")
         checked = {as_point(at): float(finite(total, "A total", ())) for at, total in sums.items()}
         return Filled.of(self, self.totals.with_sums(checked))
 
@@ -143,6 +145,13 @@ class Filled(Prediction):
         series = (self._plain() / divisor).full
         made = self._reported(series, "pb" if cross_section is None else unit)
         return made.to_unit(unit)
+
+    def to_events(self, luminosity: float) -> Prediction:
+        """Refused: sums of weights have no unit yet."""
+        raise MhouError(
+            "These are sums of event weights. Normalise them first: "
+            f".to_cross_section(831.8).to_events({luminosity})."
+        )
 
     def acceptance(self) -> Prediction:
         """The share of the whole sample in each bin, formed at each scale point.

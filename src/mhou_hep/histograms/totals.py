@@ -248,6 +248,13 @@ class Totals:
 
     def exposure(self) -> float:
         """What the weights must be divided by to be in pb, by the files' own convention."""
+        stated = [p.header.cross_section for p in self.parts.values() if p.header.cross_section]
+        if stated and max(stated) > 1.2 * min(stated):
+            raise MhouError(
+                f"The files state cross sections from {min(stated):g} to {max(stated):g} pb, as "
+                "different processes do. Normalise each process by itself and add the results. "
+                "If they are one sample, pass its cross section."
+            )
         return math.fsum(part.exposure() for part in self.parts.values())
 
     def with_sums(self, sums: Mapping[Point, float]) -> Totals:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,7 +24,8 @@ def _axis(text: str, label: str) -> Any:
     try:
         if ":" not in text:
             edges = [float(edge) for edge in text.split(",")]
-            axis_from_edges(edges)  # to check them
+            if len(edges) < 2 or not all(a < b for a, b in itertools.pairwise(edges)):
+                raise ValueError("two or more rising edges are needed")
             return hist.axis.Variable(edges, label=label)
         count, low, high = text.split(":")
         check_size([int(count)])
