@@ -180,6 +180,8 @@ class Prediction(Series):
     def on(self, axes: ax.Axes) -> Prediction:
         """With only those flow bins that ``axes``, which have the same bins, have too."""
         kept = ax.common_flow(self.axes, axes)
+        if ax.extent(kept) == self.full.shape:
+            return self
         cells = ax.cells(self.axes, kept)
         return self.with_series(self.full.rearranged(lambda array: array[cells]), kept)
 
