@@ -101,10 +101,12 @@ def draw_line(
     ax: Axes, edges: Array, values: Array, errors: Array | None = None, **style: Any
 ) -> None:
     """A stepped line, with error bars if there are any."""
-    bars = False if errors is None else errors
-    require("mplhep", extra="plot").histplot(
-        values, edges, yerr=bars, edges=False, flow="none", ax=ax, **{"linewidth": 1.2, **style}
-    )
+    style = {"linewidth": 1.2, **style}
+    if errors is None:  # mplhep would import scipy.stats for Poisson errors, which takes a second.
+        ax.stairs(values, edges, baseline=None, **style)
+    else:
+        mplhep = require("mplhep", extra="plot")
+        mplhep.histplot(values, edges, yerr=errors, edges=False, flow="none", ax=ax, **style)
 
 
 def relative(values: Array, reference: Array) -> Array:
