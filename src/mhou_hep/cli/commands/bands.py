@@ -75,6 +75,16 @@ def command(
     bands, errors = _estimate(
         run, names, estimators, order, demanded=bool(methods), each=bool(observables)
     )
+    if not errors:  # Files come first, so that a closed pipe (| head) cannot lose them.
+        for output in outputs:
+            extra = options.assignments(write_option)
+            io.write(
+                [band for own in bands.values() for band in own], output, levels=levels, **extra
+            )
+        if save:
+            histograms.save([run[name] for name in names], save)
+        if plot:
+            _plot(bands, plot, levels, run.sources)
     for own in bands.values():
         source = own[0].prediction
         title = f"{source.title} at {own[0].order}"
@@ -84,13 +94,6 @@ def command(
         raise click.ClickException(
             "\n".join(errors + withheld * bool(bands and (outputs or save or plot)))
         )
-    for output in outputs:
-        extra = options.assignments(write_option)
-        io.write([band for own in bands.values() for band in own], output, levels=levels, **extra)
-    if save:
-        histograms.save([run[name] for name in names], save)
-    if plot:
-        _plot(bands, plot, levels, run.sources)
     if written := [*outputs, *filter(None, [save, plot])]:
         click.echo(f"Wrote {', '.join(written)}", err=True)
 
