@@ -68,9 +68,10 @@ class _Panel:
         shown = np.concatenate([lines, *self._ranges])
         lines, shown = lines[np.isfinite(lines) & (lines != 0)], shown[np.isfinite(shown)]
         steep = _is_steep(self._lines[-1], np.diff(self.edges))
-        if not self.ratio and steep and lines.min() > 0:
+        # Noise can make a far tail negative. Such bins are flagged, and need not stay in view.
+        if not self.ratio and steep and lines.min() > -1e-3 * lines.max():
             ax.set_yscale("log")
-            low, high = max(lines.min() / 2, 1e-7 * lines.max()), shown.max()
+            low, high = max(lines[lines > 0].min() / 2, 1e-7 * lines.max()), shown.max()
             ax.set_ylim(low / (high / low) ** footroom, high * (high / low) ** headroom)
         elif shown.size and np.ptp(shown) > 0:
             # A few noisy bins must not squeeze all the others.
@@ -166,7 +167,9 @@ def plot_bands(
                 look = {"color": colour, "alpha": 0.35 if level == min(levels) else 0.15}
             look["linewidth"] = 0.8 * (level is None)
             handles.append(panel.band(limits, label=_name(band, level), **look))
-    panel.line(bands[0].order, errors=True, color="black", linewidth=0.9)
+    panel.line(
+        bands[0].order, errors=True, color="black", linewidth=min(0.9, 60 / len(panel.edges))
+    )
     marks = style.mark_flags(panel.ax, panel.edges, bands)
     rows = -(-len(handles) // 3) + -(-len(marks) // 3)
     panel.finish(headroom=0.08 + 0.2 * rows, footroom=0.08 + 0.14 * len(marks))
