@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mhou_hep import Bins, MhouError
-from mhou_hep.histograms import check_size
 from mhou_hep.io import line_number, parse_number, parse_table
 
 _OFF_CENTRE = 0.02  # of a bin's width, from printing the centres with six digits
+MOST_EMPTY_BINS = 100_000  # They take memory, but no room in the file.
 
 
 class Block(NamedTuple):
@@ -141,7 +141,11 @@ def bin_width(centres: Any, low: float, estimate: float | None = None) -> float:
 
 def place_rows(rows: Any, low: float, width: float, count: float) -> Bins:
     """Put rows of (centre, density, error) into ``count`` bins. The others are empty."""
-    check_size([max(count, (rows[-1, 0] - low) / width, 1)])
+    if not (implied := max(count, (rows[-1, 0] - low) / width)) <= len(rows) + MOST_EMPTY_BINS:
+        raise MhouError(
+            f"{len(rows)} rows stand for {implied:g} bins, which is outside the limits: at most "
+            f"{MOST_EMPTY_BINS} empty bins can be left out. Is the range or a row damaged?"
+        )
     index = np.rint((rows[:, 0] - low) / width - 0.5).astype(int)
     size = max(math.floor(count), index[-1] + 1)
     values, errors = np.zeros((2, size))

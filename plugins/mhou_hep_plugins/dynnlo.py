@@ -14,7 +14,7 @@ from mhou_hep.io import head, parse_number, read_text
 
 from ._uniform import topdrawer
 
-_ITEM = re.compile(r"(\w+)=[ \t]*([^\s=]+)(?![^\s=]*=)")
+_ITEM = re.compile(r"\b(\w++)=[ \t]*+([^\s=]++)(?![^\s=]*=)")
 
 
 @hookimpl

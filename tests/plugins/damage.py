@@ -12,6 +12,9 @@ _WORDS = [
     "-1e308",
     "0",
     "-1",
+    "1e-320",
+    "99999999",
+    "1000000000000",
     "#",
     "\n",
     " ",
@@ -38,11 +41,11 @@ def mutations(text, count, seed):
         yield joint.join(parts)
 
 
-def survives(path, text, *, seed, count=150, **options):
+def survives(path, text, *, seed, count=150, encoding="utf-8", **options):
     """Each damaged copy gives finite predictions, or an error that names the file."""
     messages = []
     for damaged in mutations(text, count, seed):
-        path.write_text(damaged, encoding="utf-8")
+        path.write_text(damaged, encoding=encoding, newline="")
         try:
             for prediction in mhou.open(path, **options).values():
                 assert all(np.isfinite(a).all() for a in prediction.full.layers().values()), damaged

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 MOST_DEPTH, MOST_ERRORS = 30, 5_000_000
 #: The most entries that aliases may repeat, and the most independent variables.
 MOST_REPEATED, MOST_AXES = 1_000_000, 16
-_TABLE = re.compile(r"(?:^|[\s{,\"'])(?:in)?dependent_variables[\"']?\s*:|^\s*data_file\s*:", re.M)
+_TABLE = re.compile(r"(?m)(?:^|[\s{,\"'])(?:in)?dependent_variables[\"']?\s*:|^ *+data_file\s*:")
 _MISSING = ("", "-", "~", "null")
 
 

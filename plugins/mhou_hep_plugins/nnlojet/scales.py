@@ -66,7 +66,7 @@ def _scales(line: str) -> tuple[Point, list[list[str]]] | None:
     numbers = [1.0, 1.0]
     names: list[list[str]] = [[], []]
     for i, key in enumerate(("mur", "muf")):
-        for operator, word in re.findall(r"([*/]?)\s*([^\s*/]+)", given[key]):
+        for operator, word in re.findall(r"([*/]?) ?([^ */]+)", " ".join(given[key].split())):
             if word[0] in ".0123456789" and (factor := parse_factor(word)):
                 numbers[i] *= 1 / factor if operator == "/" else factor
             else:

@@ -24,7 +24,7 @@ _GROUPED_WITH_COMMA = re.compile(r"[+-]?[1-9]\d{0,2}(?:[. ]\d{3})+,\d+")
 _FOOTER = re.compile(r"(?i)(?:total|sum)\b")
 # A point that cannot group thousands.
 _DECIMAL_POINT = re.compile(r"\.(?:(?!\d{3}\b(?![eE]))|(?<![1-9]\.)(?<!\d\d\.)|(?<=\d{4}\.))")
-_GROUPED_BY_POINT = re.compile(r"\d+\.\d{3}")
+_GROUPED_BY_POINT = re.compile(r"(?<!\d)\d++\.\d{3}")
 
 
 def read_rows(path: Path, header: Header) -> tuple[Array, dict[int, Array]]:

@@ -15,9 +15,9 @@ UNIT = re.compile(
     rf"(?i)(?:[\[(]\s*|[ _](?:in )?)({_AMOUNT})"
     rf"(?:(?:\s*/|[ _]per[ _])\s*(\([^()]*\)|[^\])]*)|[ *]*({_ENERGY}){_INVERSE})?\s*(?:[\])]|$)"
 )
-AXIS_UNIT = re.compile(rf"(?i)\s*[\[(]\s*({_ENERGY})\s*[\])]|[ _]([mgt]ev)$")
+AXIS_UNIT = re.compile(rf"(?i)(?<!\s)\s*+[\[(]\s*({_ENERGY})\s*[\])]|[ _]([mgt]ev)$")
 #: A cell that holds nothing but a unit.
-ONLY_UNIT = re.compile(rf"(?i)[\[(]?\s*((?:{_AMOUNT}|{_ENERGY}|rad)\b[^\[\]]*?)\s*[\])]?")
+ONLY_UNIT = re.compile(rf"(?i)[\[(]?\s*((?:{_AMOUNT}|{_ENERGY}|rad)\b[^\[\]]*?)(?<!\s)\s*+[\])]?")
 # In a title, "139 fb" and "20 pb" are amounts, and no statement about the columns.
 _IN_TITLE = re.compile(
     rf"(?i)(?:[\[(]\s*|\b(?:in|units?)[\s:=]+|(?<![\w.])(?<!\d )(?={_AMOUNT}\s*/))({_AMOUNT})\b"
@@ -79,7 +79,7 @@ class Unit(NamedTuple):
         if not self.names_width:
             return 1.0
         energies = set(re.findall(rf"(?<![a-z]){_ENERGY}\b", per))
-        if single := re.fullmatch(r"(\d+\.?\d*|\.\d+)?\s*([a-z]+|unit \w+)?", per):
+        if single := re.fullmatch(r"(\d++\.?\d*+|\.\d+)?\s*([a-z]+|unit \w+)?", per):
             size, own = float(single[1] or 1), next(filter(None, axis_units), None)
             if size and per != _LOGARITHM and len({*axis_units} - {None}) < 2:
                 return size * _IN_GEV[energies.pop()] / _IN_GEV[own] if energies and own else size

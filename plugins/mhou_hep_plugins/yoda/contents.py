@@ -25,6 +25,7 @@ _KIND = re.compile(
     r"(YODA_)?(?:BINNED)?(HISTO|ESTIMATE|SCATTER)(?:(\d)D|GRAM|<([DIS](?:,[DIS])*)>)(?:_V(\d))?"
 )
 _ROW = re.compile(r"\n[ \t]*(?:[-+.\d]|(?i:nan|inf)\b)(?!--+[ \t]*\n)")
+_FLOWS = ("underflow", "overflow")
 _STATISTICAL = re.compile(r"(?i)stat(?:s|istical)?|")
 #: Stands in for nan, which YODA writes for the flow bins of a density, while a table is parsed.
 _NO_VALUE = "1.5e308"
@@ -222,8 +223,9 @@ class Contents:
         n = len(shape.axes)
         width = 7 if n == 1 else 12
         table = parse_table(self.text, self.path, start=start, end=block.end, columns=width)
-        flows = [_flow(header, name) for name in ("Underflow", "Overflow") if f"\n{name}" in header]
-        flow = n == 1 and len(flows) == 2
+        header = header.lower()
+        flow = n == 1 and any(f"\n{name}" in header for name in _FLOWS)
+        flows = [_flow(header, name) for name in _FLOWS] if flow else []
         cells, sums = self._grid_of_rows(
             block, table[:, : 2 * n], table[:, 2 * n : 2 * n + 2], flow
         )
@@ -282,8 +284,9 @@ def _labels(text: str) -> tuple[bool, ...]:
 
 def _flow(header: str, name: str) -> list[float]:
     """The sum of weights and of their squares in a row such as ``Overflow Overflow 1.2 0.3``."""
-    words = header.rpartition(f"\n{name}")[2].partition("\n")[0].split()
-    if len(words) < 6:
+    _, found, rest = header.rpartition(f"\n{name}")
+    words, name = rest.partition("\n")[0].split(), name.title()
+    if not found or len(words) < 6:
         raise MhouError(f'its row "{name}" is incomplete. Copy the file again.')
     return [parse_number(word, f'the row "{name}"') for word in words[1:3]]
 

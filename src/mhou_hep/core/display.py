@@ -12,6 +12,12 @@ import numpy as np
 
 #: Rows that a ``repr`` shows before it abridges.
 SHOWN_ROWS = 30
+_CONTROLS = dict.fromkeys([*range(10), *range(11, 32), *range(127, 160)], " ")
+
+
+def printable(text: str) -> str:
+    """The text with blanks for the control characters, which a terminal would obey."""
+    return text.translate(_CONTROLS)
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class Summary:
             for row in table
         ]
         body = (f"  {line}".rstrip() for line in (*self.facts, *lines, *self.remarks))
-        return "\n".join([self.title, *body])
+        return printable("\n".join([self.title, *body]))
 
     def html(self) -> str:
         """An HTML fragment in which all text is escaped."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -109,7 +110,7 @@ class Bins:
         if histogram.kind != "COUNT":
             raise MhouError("A profile holds means, which cannot be added. Give sums per bin.")
         if hasattr(histogram, "to_hist") and hasattr(histogram, "classname"):  # from uproot
-            histogram = histogram.to_hist()
+            histogram = _checked_size(histogram).to_hist()
         values: Any
         variances: Any
         if isinstance(histogram, bh.Histogram):
@@ -230,3 +231,12 @@ def _foreign_axis(axis: Any) -> ax.Axis:
         return ax.build({"type": kind, "categories": bins, "overflow": False, **names})
     pairs = np.asarray(bins, dtype=float)
     return ax.axis_from_edges(np.append(pairs[:, 0], pairs[-1, 1]), **names)  # type: ignore[arg-type]
+
+
+def _checked_size(histogram: Any) -> Any:
+    """uproot takes memory for the bins that the axes claim, whatever the object holds."""
+    claimed = [axis.member("fNbins") + 2 for axis in histogram.axes]
+    if math.prod(claimed) != histogram.member("fNcells"):
+        raise MhouError("its axes do not fit its contents. The file is damaged: write it again.")
+    histogram.values(flow=True)  # Fails if fewer numbers are stored.
+    return histogram

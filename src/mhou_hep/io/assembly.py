@@ -64,11 +64,20 @@ class Assembly:
             hadronic=top.hadronic,
             notes=tuple(dict.fromkeys(notes)),
         )
-        coupling = series.measure_coupling(self._reference(series, chosen, leading))
+        try:
+            with np.errstate(over="raise"):
+                coupling = series.measure_coupling(self._reference(series, chosen, leading))
+        except FloatingPointError:
+            raise MhouError(
+                f"{top.place}: its scale variations differ too much to be real. Mend them."
+            ) from None
         if coupling.alpha_s is not None and not top.fixed_scale and not series.response("LO"):
             coupling = replace(coupling, alpha_s_origin=_BORROWED)
         if coupling.alpha_s is None:
-            stated = _stated(top.alpha_s, top.mu[0] if top.mu and top.fixed_scale else None)
+            try:
+                stated = _stated(top.alpha_s, top.mu[0] if top.mu and top.fixed_scale else None)
+            except MhouError as error:
+                raise MhouError(f"{top.place}: {error}") from None
             if stated.alpha_s is not None:
                 origin = stated.alpha_s_origin
                 coupling = replace(coupling, alpha_s=stated.alpha_s, alpha_s_origin=origin)

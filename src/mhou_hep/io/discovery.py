@@ -14,8 +14,10 @@ from operator import eq
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from mhou_hep import registry
-from mhou_hep.core.errors import MhouError, warn
+from mhou_hep.core.errors import MhouError, MhouWarning, warn
 from mhou_hep.core.orders import ORDER_PATTERN, as_order
 from mhou_hep.core.points import CENTRAL, Point, as_point
 from mhou_hep.histograms.prediction import Prediction
@@ -218,11 +220,16 @@ class Discovery:
         options = {key: self.options[key] for key in reader.options if key in self.options}
         self._unused -= options.keys()
         try:
-            return list(reader.read(path, **options))
+            with np.errstate(over="raise"):
+                return list(reader.read(path, **options))
+        except (FloatingPointError, OverflowError):
+            raise MhouError(f"{path} holds a number too large to be real. Mend it.") from None
         except MhouError as error:
             if str(path) in str(error):
                 raise
             raise type(error)(f"{path}: {error}") from None
+        except MhouWarning:  # The user has turned warnings into errors.
+            raise
         except Exception as error:  # A third-party reader can fail in any way.
             raise MhouError(
                 f'{path}: the reader "{reader.name}" failed ({type(error).__name__}: {error}).'

@@ -106,7 +106,7 @@ class Record:
     def _load(self) -> Bins:
         try:
             return _as_bins(self.contents)
-        except FloatingPointError:
+        except (FloatingPointError, OverflowError):
             raise MhouError(f"{self.place} holds a number too large to be real. Mend it.") from None
         except MhouError as error:
             if str(self.source) in str(error):
@@ -124,7 +124,12 @@ class Record:
 @np.errstate(over="raise")
 def _as_bins(contents: Any) -> Bins:
     found = contents() if callable(contents) and not hasattr(contents, "axes") else contents
-    return found if isinstance(found, Bins) else Bins.of(found)
+    bins = found if isinstance(found, Bins) else Bins.of(found)
+    for numbers in (bins.values, bins.errors):
+        # Variances and covariances are squares, which must stay finite too.
+        if numbers is not None and np.vdot(numbers, numbers) > 1e200:
+            raise FloatingPointError
+    return bins
 
 
 @dataclass(frozen=True)
