@@ -45,3 +45,12 @@ def test_changes_of_layout_change_no_number(tmp_path, formats, glob):
         # Only the closing blank lines tell a whole POWHEG file from one that is cut off.
         if not (glob.startswith("powheg") and name == "no final newline"):
             assert read(change(text)) == clean, name
+
+
+def test_an_order_in_capitals_is_not_passed_over(tmp_path, formats):
+    for file in (folder := formats / "nnlojet/drellyan_8tev").iterdir():
+        text = file.read_text()
+        (tmp_path / file.name).write_text(text.upper() if file.name.startswith("NLO") else text)
+    changed, clean = (mhou.open(path)["abs_yz"].full.layers() for path in (tmp_path, folder))
+    assert changed.keys() == clean.keys()
+    assert all((changed[key] == clean[key]).all() for key in clean)

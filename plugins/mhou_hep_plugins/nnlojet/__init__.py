@@ -63,7 +63,7 @@ def read(
     if "END_PROCESS" in head(path):
         raise NotAPrediction(f"{path}: it is NNLOJET's run card. Open the results beside it.")
     layout = Layout.of(path)
-    if channel not in layout.channels:
+    if channel.lower() not in map(str.lower, layout.channels):
         known = ", ".join(layout.channels)
         raise NotAPrediction(f'{path}: it has no channel "{channel}", only {known}.')
     name, fields = _named(stem(path), layout.variable)

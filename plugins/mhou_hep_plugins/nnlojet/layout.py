@@ -57,7 +57,7 @@ class Layout:
     def columns(self, channel: str) -> list[int]:
         """Where the values of a channel stand, one for each scale. Their errors follow them."""
         matches = map(_VALUE.fullmatch, self.labels)
-        found = [i for i, match in enumerate(matches) if match and match[1] == channel]
+        found = [i for i, m in enumerate(matches) if m and m[1].lower() == channel.lower()]
         for number, i in enumerate(found, 1):
             wanted = [f"{channel}_scale{number:02}{end}".lower() for end in ("", "_Err")]
             if [label.lower() for label in self.labels[i : i + 2]] != wanted:
