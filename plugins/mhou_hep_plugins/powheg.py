@@ -70,6 +70,21 @@ def _read_any(path: Path, *, scales: Sequence[Any] | None = None) -> Iterator[Re
     return read(path, scales=scales)
 
 
+def _check_end(text: str, path: Path, first_row: int) -> tuple[str, ...]:
+    """Refuse a file that is cut off, or give a note if its end cannot tell."""
+    # Scripts that merge files have other number formats, and need not end a block as POWHEG does.
+    own = _OWN_NUMBER.search(text, first_row, first_row + 100)
+    if not own or re.search(r"\n[ \t]*\n\s*\Z", text[-200:]):
+        return ()
+    last = text[-200:].rpartition("\n")[2].split()
+    if len(last) == 4 and re.search(r"[EeDd][+-]\d\d$", last[-1]):
+        return (f"{path.name} has no final newline. If it was cut off there, bins are missing.",)
+    raise MhouError(
+        f"{path} is cut off: POWHEG ends each histogram with blank lines, and the last has "
+        "none. Copy it again or, if it is whole, add a blank line at its end."
+    )
+
+
 def _titles(text: str) -> Iterator[tuple[str, int, int]]:
     """The name of each block, and where its title line starts and ends."""
     end = 0
@@ -92,16 +107,11 @@ def read(
     titles = list(_titles(text))
     if not titles:
         raise MhouError(f'{path} has no line "# <name> index <n>". Is it cut off?')
-    # Scripts that merge files have other number formats, and need not end a block as POWHEG does.
-    own = _OWN_NUMBER.search(text, titles[0][2], titles[0][2] + 100)
-    if own and not re.search(r"\n[ \t]*\n\s*\Z", text[-200:]):
-        raise MhouError(
-            f"{path} is cut off: POWHEG ends each histogram with blank lines, and the last has "
-            "none. Copy it again or, if it is whole, add a blank line at its end."
-        )
+    doubts = _check_end(text, path, titles[0][2])
     fields: dict[str, Any] = {"unit": unit, "digits": 8, "run": str(path), **_from_card(path)}
     fields |= _from_name(path, scales) | _from_disorder(text[: titles[0][1]])
     fields |= {"order": order} if order else {}
+    fields["notes"] = (*fields.get("notes", ()), *doubts)
     ends = [*(start for _, start, _ in titles[1:]), len(text)]
     seen, record = set(), Record("", None, source=path, **fields)
     for number, ((name, _, start), end) in enumerate(zip(titles, ends, strict=True)):

@@ -59,3 +59,11 @@ def test_equal_families_need_a_choice_and_duplicates_are_noted():
         choose_scales(labels)
     assert choose_scales(labels, family="=45").positions == {(2, 1): 1}
     assert "first of several" in choose_scales(["muR=2", "muR=2.0"]).notes[0]
+
+
+@pytest.mark.parametrize(
+    "odd", ["dyn=" + "9" * 5000, "dyn=x", "muR" + " " * 50_000, "1" * 50_000 + "x"], ids=len
+)
+def test_odd_labels_beside_the_scales_do_no_harm(odd):
+    choice = choose_scales(["nominal", "MUR2_MUF2", "MUR0.5_MUF0.5", f"MUR1_MUF1 {odd}"])
+    assert choice.positions[2, 2] == 1

@@ -42,9 +42,7 @@ def test_changes_of_layout_change_no_number(tmp_path, formats, glob):
     clean = read(text := source.read_text())
     assert clean
     for name, change in CHANGES.items():
-        # Only the closing blank lines tell a whole POWHEG file from one that is cut off.
-        if not (glob.startswith("powheg") and name == "no final newline"):
-            assert read(change(text)) == clean, name
+        assert read(change(text)) == clean, name
 
 
 def test_an_order_in_capitals_is_not_passed_over(tmp_path, formats):

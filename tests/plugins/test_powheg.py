@@ -1,5 +1,7 @@
 """Known values are those that stand in the files, as listed in formats/powheg/README.md."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -134,7 +136,11 @@ def test_the_merged_file_replaces_its_seeds(tmp_path):
 
 def test_every_cut_within_a_block_is_refused(tmp_path):
     for size in range(1, len(top())):
-        if not top()[:size].endswith("\n\n"):
+        if top()[size] == "\n" and re.search(r"[ED][+-]\d\d\Z", top()[:size]):
+            # After a whole row, a cut looks like a file saved without its final newline.
+            run = mhou.open(folder(tmp_path, {"a.top": top()[:size]}) / "a.top")
+            assert all("no final newline" in p.notes[0] for p in run.values())
+        elif not top()[:size].endswith("\n\n"):
             with pytest.raises(mhou.MhouError, match="a.top"):
                 dict(mhou.open(folder(tmp_path, {"a.top": top()[:size]}) / "a.top"))
 

@@ -26,6 +26,7 @@ class _Commands(click.Group):
         return importlib.import_module(f"{commands.__name__}.{cmd_name}").command
 
     def invoke(self, ctx: click.Context) -> Any:
+        from mhou_hep.core.display import printable
         from mhou_hep.core.errors import MhouError, MhouWarning
 
         shown: set[str] = set()
@@ -33,7 +34,7 @@ class _Commands(click.Group):
         def show(message: Warning | str, *_place: Any, **_more: Any) -> None:
             if str(message) not in shown:
                 shown.add(str(message))
-                click.echo(f"Warning: {message}", err=True)
+                click.echo(printable(f"Warning: {message}"), err=True)
 
         with warnings.catch_warnings():
             warnings.simplefilter("always", MhouWarning)
@@ -41,7 +42,7 @@ class _Commands(click.Group):
             try:
                 return super().invoke(ctx)
             except MhouError as error:
-                raise click.ClickException(str(error)) from None
+                raise click.ClickException(printable(str(error))) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

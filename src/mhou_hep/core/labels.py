@@ -21,7 +21,7 @@ _NAMES = (r"mu_?r|renscfact|renorm|ren|xir|kmuren", r"mu_?f|facscfact|fact|fac|x
 _FACTORS = [
     re.compile(
         rf"(?i){_START}{_SCALE}(?:{name})(?:_?scale)?"
-        rf"(?:(?P<sign>\s*[=:]\s*[\"']?\s*|_?)(?P<number>{_NUMBER})[\"']?"
+        rf"(?:(?P<sign>\s*+[=:]\s*+[\"']?\s*+|_?)(?P<number>{_NUMBER})[\"']?"
         rf"|[_ -]?(?P<way>up|down|dn|nom))"
     )
     for name in _NAMES
@@ -166,9 +166,9 @@ class _Weight(NamedTuple):
 _IS = r"[\s=:_\"']*"
 _DYNAMIC_NAMES = {"sumpt": "1", "ht": "2", "ht/2": "3", "sqrts": "4"}  # MadGraph's systematics
 _DYNAMIC = re.compile(
-    rf"(?i){_START}dyn(?:amical)?(?:_?scale)?(?:_?choice)?{_IS}(-?\d+|sum.?pt|ht/2|ht|sqrts)"
+    rf"(?i){_START}dyn(?:amical)?(?:_?scale)?(?:_?choice)?{_IS}(-?\d{{1,9}}(?!\d)|sum.?pt|ht/2|ht|sqrts)"
 )
-_PDF = re.compile(rf"(?i){_START}(?:lha)?pdf(?:_?(?:set|id))?{_IS}(-?\d+)")
+_PDF = re.compile(rf"(?i){_START}(?:lha)?pdf(?:_?(?:set|id))?{_IS}(-?\d{{1,9}})(?!\d)")
 _SHOWER_FACTOR = re.compile(rf"(?i){_START}PS[._]?MU([RF]){_IS}({_NUMBER})")
 _SHOWER = re.compile(rf"(?i){_START}(?:shower|[if]sr|ps){_END}")
 _ME_ONLY = re.compile(rf"(?i){_START}(?:ME_?ONLY|ME(?=[._]+MU))\.?")
@@ -190,7 +190,7 @@ def _read_weight(position: int, label: str) -> _Weight | None:
     shower = {k.lower(): parse_factor(v, packed=True) for k, v in _SHOWER_FACTOR.findall(text)}
     text, me_only = _ME_ONLY.subn(" ", _SHOWER_FACTOR.sub(" ", text))
     # Bare numbers are ids here, never codes; a PDF alone says nothing of the scales.
-    if re.fullmatch(r"[\d_ ]*\d[\d_ ]*", text) or _SHOWER.search(text):
+    if re.fullmatch(r"[_ ]*+\d[\d_ ]*", text) or _SHOWER.search(text):
         return None
     text = text.strip("_ \"'\t\r\n")
     found = parse_scale(text)
@@ -209,9 +209,9 @@ def _read_weight(position: int, label: str) -> _Weight | None:
         rest = again.rest
     for key, value, glued in _SETTING.findall(rest.lower()):
         value = value or glued
-        number = float(value) if re.fullmatch(r"-?\d+\.?\d*", value) else value
+        number = float(value) if re.fullmatch(r"-?\d++\.?\d*", value) else value
         if key not in _EMPTY_WORDS and number != _DEFAULTS.get(key):
-            settings[key] = str(number)
+            settings[f"{key} name" if key == "dyn" else key] = str(number)
     stated = any(pattern.search(text) for pattern in _FACTORS)
     return _Weight(position, label.strip(), found.point, settings, stated)
 
