@@ -11,10 +11,11 @@ from mhou_hep.survey import fit_calibrated, scoreboard
 
 
 def run():
+    coupling = random_series(1).coupling
     for label, series in (
         ("7 points", random_series(100_000, scales=True)),
         ("7 points", random_series(1_000_000, scales=True)),
-        ("MC errors", smooth_series(100_000, noise=0.003)),
+        ("MC errors", smooth_series(100_000, noise=0.003).evolve(coupling=coupling)),
         ("7 points", random_series(50, scales=True)),
     ):
 

@@ -7,7 +7,7 @@ import numpy as np
 
 import mhou_hep as mhou
 from mhou_hep.inference import nuisances, shapes
-from mhou_hep.plotting.shapes import plot_forecast
+from mhou_hep.plotting import plot_forecast
 
 DATA = Path(__file__).parent / "data" / "shapes" / "zz.npz"
 EVENTS = 100

@@ -8,7 +8,7 @@ import numpy as np
 
 import mhou_hep as mhou
 from mhou_hep.inference import shapes
-from mhou_hep.plotting.shapes import plot_forecast, plot_rates, plot_regions
+from mhou_hep.plotting import plot_forecast, plot_rates, plot_regions
 
 DATA = Path(__file__).parent / "data"
 LUMINOSITY, TRUTH, FLAT = 3000, {"cHW": -0.01}, (-1, 1)

@@ -90,7 +90,9 @@ def _shifted(term: Term, shift: Array) -> list[Term]:
 def _draws(source: Source, pair: int) -> Array:
     """Shifts of the terms that leave rates positive, shaped (2, terms, bins)."""
     table = np.array([term.central for term in source.terms])
-    rng = np.random.default_rng([pair, zlib.crc32(table.tobytes())])
+    # The seed tells samples apart, but must not depend on how a machine rounds.
+    outline = np.rint(1e4 * divide(table, np.abs(table).max())).astype("<i4")
+    rng = np.random.default_rng([pair, zlib.crc32(outline.tobytes())])
     unit = rng.standard_normal(source.roots.shape[::2])
     shift, sides = np.vecdot(source.roots, unit[:, None]).T, np.array([1, -1])[:, None, None]
     if source.morphing is None:

@@ -113,7 +113,9 @@ class Samples:
         if self._correlation is None:
             return errors  # type: ignore[no-any-return]
         values, vectors = np.linalg.eigh(self._correlation[cells].reshape(-1, count, count))
-        return errors[:, :, None] * vectors * np.sqrt(np.maximum(values, 0))[:, None]  # type: ignore[no-any-return]
+        # The symmetric root is unique, so seeded replicas do not depend on the LAPACK in use.
+        root = (vectors * np.sqrt(np.maximum(values, 0))[:, None]) @ vectors.mT
+        return errors[:, :, None] * root  # type: ignore[no-any-return]
 
     def correlated(self, covariance: Array) -> Samples:
         """With this covariance, given on the visible bins or on all cells, and its errors."""
