@@ -363,7 +363,7 @@ def _by_order(
 
 
 def _envelope(sides: Any, orders: tuple[str, ...], shape: tuple[int, ...]) -> dict[Layer, Array]:
-    if not np.iterable(sides) or len(sides) != 2:
+    if not np.iterable(sides) or len(sides := list(sides)) != 2:
         raise MhouError("envelope must be a pair (low, high), each with one entry per order.")
     low, high = (_by_order(side, orders, shape, "envelope") for side in sides)
     if low.keys() != high.keys() or any(np.any(low[order] > high[order]) for order in low):
