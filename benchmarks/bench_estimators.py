@@ -60,6 +60,9 @@ def run():
     yield interval("geometric, 7-point marginal", medium, "scale-marginal", model="geometric")
     yield interval("geometric, whole sum", random_series(1000), "geometric", remainder="sum")
     yield interval("abc, whole sum", random_series(100), "abc", remainder="sum")
+    huge = random_series(1_000_000, scales=True)
+    for method in ("geometric", "student-t", "scale-model", "tnp", "point-prescription"):
+        yield interval(method, huge, method)
     for method in ("geometric", "abc"):
         law, z = random_series(50).band(method).distribution, np.linspace(-3, 3, 50)
         seconds = best(lambda law=law, z=z: law.from_gaussian(z), number=100)

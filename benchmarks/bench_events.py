@@ -57,6 +57,29 @@ def filling():
     yield Row(f"{job}, variable axis", ours, "Hist.fill per variation", theirs)
 
 
+def streamed():
+    import hist
+    import numpy as np
+
+    import mhou_hep as mhou
+
+    x, nominal, ratios = events(10**6)
+    axis = hist.axis.Regular(50, 0, 250)
+
+    def ours():
+        chunks = (mhou.ScaleWeights(nominal, ratios, POINTS) for _ in range(100))
+        return sum(mhou.fill(axis, x, weights=weights, order="NLO") for weights in chunks)
+
+    def bare():
+        for _ in range(100):
+            cells = np.minimum(x / 5, 50).astype(int)
+            for varied in (nominal * column for column in ratios.T):
+                np.bincount(cells, varied), np.bincount(cells, varied**2)
+
+    times = [best(job, repeat=1) for job in (ours, bare)]
+    yield Row("fill 1e8 events in 100 chunks", times[0], "numpy.bincount", times[1], peak(ours))
+
+
 def lhe(folder, size=30_000):
     import pylhe
 
@@ -109,6 +132,7 @@ def on_disk(folder):
 
 def run():
     yield from filling()
+    yield from streamed()
     with tempfile.TemporaryDirectory() as folder:
         yield from lhe(Path(folder))
         yield from on_disk(Path(folder))
