@@ -255,6 +255,8 @@ def test_bad_input():
         (lambda: shapes.BayesFactor(free, shapes.Hypothesis(other, mu=1)), "different data"),
         (lambda: shapes.BayesFactor(free, like), "two hypotheses"),
         (lambda: shapes.discovery(like, mu=(-2, -1)), "impossible under both"),
+        (lambda: shapes.discovery(like, mu=(0, 9), null=1), "values by name"),
+        (lambda: shapes.discovery(like, mu=(0, 9), null={0: 1}), "values by name"),
         (lambda: shapes.Forecast(free, held), "true value"),
         (lambda: shapes.Forecast(held, free, size=0), "positive"),
         (lambda: shapes.Forecast(held, free, replicas=1), "replicas"),

@@ -190,6 +190,10 @@ def discovery(
     >>> print(f"{found.log:.2f}, {found.strength}")
     5.71, strong
     """
+    if null is not None and not (
+        isinstance(null, Mapping) and all(isinstance(name, str) for name in null)
+    ):
+        raise MhouError(f'null is {null!r}. Give values by name, such as null={{"mu": 1}}.')
     first = Hypothesis(like, **priors)
     second = Hypothesis(like, **{**priors, **dict.fromkeys(first.ranges, 0), **(null or {})})
     if not first.ranges:
