@@ -29,7 +29,7 @@ def finite(values: ArrayLike, what: str, shape: tuple[int, ...] | None = None) -
         place = tuple(int(i) for i in np.argwhere(~good)[0])
         raise MhouError(
             f"{what} is {array[place]}{f' at index {list(place)}' if place else ''}. "
-            "No band can be made from it: mend the input or leave that bin out."
+            "Only finite numbers can be used: mend it or, if it is a bin, leave that out."
         )
     return frozen(array)
 
