@@ -17,7 +17,6 @@ from mhou_hep.core.arrays import Array, divide, finite
 from mhou_hep.core.display import Summary
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.estimators import Estimator, as_estimator
-from mhou_hep.core.orders import UNSTATED
 from mhou_hep.core.points import CENTRAL, Point
 from mhou_hep.core.series import Series
 from mhou_hep.core.summing import summed
@@ -25,9 +24,8 @@ from mhou_hep.core.summing import summed
 from . import arithmetic, slots
 from . import axes as ax
 from .band import PredictionBand
-from .bins import Bins
+from .given import from_categories, from_mapping
 from .regroup import Groups, regroup, split_index
-from .slots import Slot
 from .units import EVENTS, as_unit, conversion
 
 if TYPE_CHECKING:
@@ -80,7 +78,7 @@ class Prediction(Series):
         unit: str | None = None,
         density: bool = False,
     ) -> None:
-        found, notes = _read(hists) if isinstance(hists, Mapping) else _split(hists)
+        found, notes = from_mapping(hists) if isinstance(hists, Mapping) else from_categories(hists)
         found = slots.align({s: b.from_density() if density else b for s, b in found.items()})
         series = Series.from_layers(slots.to_layers(found), hadronic=bool(hadronic), notes=notes)
         series = series.evolve(coupling=series.measure_coupling())
@@ -103,7 +101,7 @@ class Prediction(Series):
         A histogram of a single order names it with ``order``. Variations that are not of the
         scales are left out, with a note. ``options`` are those of `Prediction`.
         """
-        found, notes = _split(histogram, order_axis, variation_axis, order)
+        found, notes = from_categories(histogram, order_axis, variation_axis, order)
         made = Prediction({slot.key: bins for slot, bins in found.items()}, **options)
         return made.with_series(made.full.evolve(notes=notes))
 
@@ -410,43 +408,3 @@ class Prediction(Series):
     def _state(self) -> dict[object, Any]:
         axes = repr([ax.describe(axis) for axis in self.axes])
         return self.full._state() | {"axes": axes, "unit": self.unit}
-
-
-def _read(hists: Mapping[Any, Any]) -> tuple[dict[Slot, Bins], tuple[str, ...]]:
-    found: dict[Slot, Bins] = {}
-    for key, histogram in hists.items():
-        slot = Slot.of(key)
-        if slot in found:
-            raise MhouError(f"Two keys, one of them {key!r}, mean {slot}. Keep one.")
-        try:
-            found[slot] = Bins.of(histogram)
-        except MhouError as error:
-            raise MhouError(f"{slot}: {error}") from None
-    return found, ()
-
-
-def _split(
-    histogram: Any,
-    order_axis: str | int | None = None,
-    variation_axis: str | int | None = None,
-    order: str | None = None,
-) -> tuple[dict[Slot, Bins], tuple[str, ...]]:
-    whole = Bins.of(histogram)
-
-    def find(given: str | int | None, *usual: str) -> int | None:
-        names = [a.name for a in whole.axes if a.name.lower() in usual and ax.edges_of(a) is None]
-        key = given if given is not None else next(iter(names), None)
-        return None if key is None else ax.position(whole.axes, key)
-
-    orders = find(order_axis, "order")
-    variations = find(variation_axis, "variation", "scale", "systematic")
-    if orders is None and variations is None and order is None:
-        raise MhouError(
-            'The histogram has no category axis named "order" or "variation". Name them with '
-            'Prediction.from_hist(h, order_axis=..., variation_axis=...), or give {"LO": h}.'
-        )
-    if orders is not None and order is not None:
-        raise MhouError("The histogram has an axis of orders. Leave out order=.")
-    found, ignored = slots.unstack(whole, orders, variations, order or UNSTATED)
-    notes = [f"Left out, as not scale variations: {', '.join(ignored)}."] if ignored else []
-    return found, tuple(notes)
