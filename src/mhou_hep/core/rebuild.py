@@ -10,9 +10,10 @@ import numpy as np
 
 from .arrays import Array, frozen
 from .errors import MhouError
+from .layers import Layer
 from .points import as_point
 from .running import beta_coefficients, evolved
-from .series import Layer, Series
+from .series import Series
 from .terms import need_power_series
 
 if TYPE_CHECKING:

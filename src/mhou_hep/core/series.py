@@ -16,9 +16,7 @@ from .coupling import Coupling
 from .display import Displayed, Summary, shown_bins
 from .errors import MhouError
 from .estimators import Estimator, as_estimator
-from .layers import ERROR_KINDS as ERROR_KINDS
-from .layers import Kind as Kind
-from .layers import Layer as Layer
+from .layers import ERROR_KINDS, Layer
 from .measurement import Response
 from .orders import as_order, order_name, order_rank
 from .points import CENTRAL, Point, as_point, find_point, format_points

@@ -10,7 +10,8 @@ import numpy as np
 
 from .arrays import Array, divide, frozen
 from .errors import MhouError
-from .series import ERROR_KINDS, Series
+from .layers import ERROR_KINDS
+from .series import Series
 
 
 def summed(series: Series, add: Callable[[Array], Array], *, merges: bool = True) -> Series:

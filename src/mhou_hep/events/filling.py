@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from mhou_hep.core.arrays import Array
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.layers import Layer
 from mhou_hep.core.orders import UNSTATED, as_order
 from mhou_hep.core.points import CENTRAL, Point
-from mhou_hep.core.series import Layer, Series
+from mhou_hep.core.series import Series
 from mhou_hep.histograms import axes as ax
 from mhou_hep.histograms.filled import Filled, grown, remeasured
 from mhou_hep.histograms.prediction import Prediction, Scale

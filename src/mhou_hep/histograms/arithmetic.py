@@ -11,8 +11,9 @@ from mhou_hep.core.arrays import Array, divide, frozen
 from mhou_hep.core.coupling import COUPLING_TOLERANCE, Coupling, format_coupling
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.estimators.scale import ScaleVariation
+from mhou_hep.core.layers import ERROR_KINDS, Layer
 from mhou_hep.core.points import format_points
-from mhou_hep.core.series import ERROR_KINDS, Layer, Series
+from mhou_hep.core.series import Series
 from mhou_hep.core.terms import flat, split_terms
 
 _SEPARATE = "Keep different processes as separate samples, each with its own band."

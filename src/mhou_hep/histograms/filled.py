@@ -16,9 +16,10 @@ from mhou_hep.core.arrays import Array, finite
 from mhou_hep.core.coupling import GIVEN, Coupling
 from mhou_hep.core.display import Summary
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.layers import Layer
 from mhou_hep.core.orders import UNSTATED
 from mhou_hep.core.points import CENTRAL, Point, as_point, format_points
-from mhou_hep.core.series import Layer, Series
+from mhou_hep.core.series import Series
 
 from . import axes as ax
 from .prediction import Prediction, Scale

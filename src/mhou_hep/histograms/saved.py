@@ -17,9 +17,10 @@ from mhou_hep.core.arrays import Array, finite
 from mhou_hep.core.coupling import Coupling
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.labels import scale_label
+from mhou_hep.core.layers import Kind, Layer
 from mhou_hep.core.orders import as_order
 from mhou_hep.core.points import as_point
-from mhou_hep.core.series import Kind, Layer, Series
+from mhou_hep.core.series import Series
 
 from . import axes as ax
 from .bins import Bins, fits_root

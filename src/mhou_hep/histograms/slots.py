@@ -11,9 +11,10 @@ import numpy as np
 from mhou_hep.core.arrays import Array
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.labels import HIGH, LOW, parse_scale, scale_label
+from mhou_hep.core.layers import ERROR_KINDS, Layer
 from mhou_hep.core.orders import as_order, order_rank
 from mhou_hep.core.points import CENTRAL, Point, as_point, format_points
-from mhou_hep.core.series import ERROR_KINDS, Layer, Series
+from mhou_hep.core.series import Series
 
 from . import axes as ax
 from .bins import Bins

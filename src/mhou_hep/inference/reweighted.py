@@ -15,8 +15,9 @@ import numpy as np
 from mhou_hep.core.arrays import Array, divide, finite, frozen
 from mhou_hep.core.coupling import Coupling
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.layers import ERROR_KINDS, Layer
 from mhou_hep.core.orders import UNSTATED
-from mhou_hep.core.series import ERROR_KINDS, Layer, Series
+from mhou_hep.core.series import Series
 from mhou_hep.histograms import Bins, Prediction
 from mhou_hep.histograms import axes as ax
 

@@ -159,7 +159,7 @@ def _log_evidence(band: Band, known: KnownTerms) -> Any:
 
 def _seen_from(series: Series, points: list[Point]) -> list[Series]:
     """The series with each of the points, the first of which is the centre, as its centre."""
-    from mhou_hep.core.series import Layer
+    from mhou_hep.core.layers import Layer
 
     couplings: list[Any] = [None] * len(points)
     if series.alpha_s is not None:
