@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ class Coupling:
             return replace(self, alpha_s=_alpha_s(alpha_s, ()), alpha_s_origin="stated in the file")
         if scale is not None:
             origin = f"{_RUN} to the file's scale of {scale:g} GeV"
-            return replace(self, alpha_s=float(running_coupling(scale)), alpha_s_origin=origin)
+            return replace(self, alpha_s=_run_to(scale), alpha_s_origin=origin)
         return self
 
     def overridden(
@@ -150,6 +151,12 @@ class Coupling:
             f"{first} ({self.alpha_s_origin})",
             f"Born power {power} ({self.born_power_origin})",
         ]
+
+
+@lru_cache(maxsize=64)
+def _run_to(scale: float) -> float:
+    """The coupling at a file's scale, which all histograms of a run ask for."""
+    return float(running_coupling(scale))
 
 
 def format_coupling(alpha_s: float | Array | None) -> str:

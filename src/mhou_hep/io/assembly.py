@@ -5,19 +5,19 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
 
 from mhou_hep.core.arrays import Array
-from mhou_hep.core.coupling import Coupling
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.layers import Layer
 from mhou_hep.core.measurement import Response
 from mhou_hep.core.orders import order_index, order_name
 from mhou_hep.core.points import CENTRAL
-from mhou_hep.core.series import Layer, Series
+from mhou_hep.core.series import Series
 from mhou_hep.histograms.bins import Bins
 from mhou_hep.histograms.prediction import Prediction
 from mhou_hep.histograms.slots import Slot, align, to_layers
@@ -52,7 +52,7 @@ class Assembly:
         shift_errors = _make_absolute(slots, chosen)
         notes = _make_cumulative(slots, chosen)
         leading, filled = self._fill_omitted(slots, chosen)
-        notes += filled + _pdf_notes(chosen) + [n for r in chosen.values() for n in r.notes]
+        notes += filled + _run_notes(chosen) + [n for r in chosen.values() for n in r.notes]
         notes += _twins(slots) + self._cut_short.get(name, [])
         try:
             layers = to_layers(slots)
@@ -73,14 +73,11 @@ class Assembly:
             ) from None
         if coupling.alpha_s is not None and not top.fixed_scale and not series.response("LO"):
             coupling = replace(coupling, alpha_s_origin=_BORROWED)
-        if coupling.alpha_s is None:
-            try:
-                stated = _stated(top.alpha_s, top.mu[0] if top.mu and top.fixed_scale else None)
-            except MhouError as error:
-                raise MhouError(f"{top.place}: {error}") from None
-            if stated.alpha_s is not None:
-                origin = stated.alpha_s_origin
-                coupling = replace(coupling, alpha_s=stated.alpha_s, alpha_s_origin=origin)
+        scale = top.mu[0] if top.mu and top.fixed_scale else None
+        try:
+            coupling = coupling.or_stated(alpha_s=top.alpha_s, scale=scale)
+        except MhouError as error:
+            raise MhouError(f"{top.place}: {error}") from None
         prediction = Prediction.from_series(
             series.evolve(coupling=coupling),
             copy.deepcopy(next(iter(slots.values())).axes),  # Users can relabel their axes.
@@ -177,12 +174,6 @@ class Assembly:
                     yield response
 
 
-@lru_cache(maxsize=64)
-def _stated(alpha_s: float | None, scale: float | None) -> Coupling:
-    """The coupling that a file states. All histograms of a run need it run to the same scale."""
-    return Coupling().or_stated(alpha_s=alpha_s, scale=scale)
-
-
 def _has_points(records: list[Record]) -> bool:
     leading = [r for r in records if r.order == "LO" and not isinstance(r.scale, str)]
     return len({(r.scale, r.mu) for r in leading}) > 1
@@ -241,8 +232,9 @@ def _twins(slots: dict[Slot, Bins]) -> list[str]:
     ]
 
 
-def _pdf_notes(chosen: dict[Slot, Record]) -> list[str]:
-    if not any(record.pdf or record.subrun for record in chosen.values()):
+def _run_notes(chosen: dict[Slot, Record]) -> list[str]:
+    """Say where the orders come from runs whose settings may differ."""
+    if not any(record.pdf or record.subrun or record.tag for record in chosen.values()):
         return []
     central = {slot.order: record for slot, record in chosen.items() if slot.point == CENTRAL}
     runs, sets = (_differing(central, field) for field in ("subrun", "pdf"))
@@ -252,12 +244,6 @@ def _pdf_notes(chosen: dict[Slot, Record]) -> list[str]:
     if runs:
         doubt = "" if all(r.pdf for r in central.values()) else ", whose PDF sets can differ"
         notes.append(f"The orders come from different runs ({runs}){doubt}.")
-    for slot, record in chosen.items():
-        if record.pdf and (own := central[slot.order].pdf) and own != record.pdf:
-            raise MhouError(
-                f"{record.place} is {slot} with the PDF set {record.pdf}, but the central run has "
-                f"{own}, so it is no scale variation. Leave it out."
-            )
     if tags := _differing(central, "tag"):
         notes.append(f"The runs have different names ({tags}). Check that their settings agree.")
     if sets:

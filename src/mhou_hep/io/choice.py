@@ -42,6 +42,11 @@ def choose(records: list[Record]) -> dict[Slot, Record]:
                 f"{record.place} is {slot}, but the central {slot.order} result is missing. "
                 "Add it, or leave that order out."
             )
+        if record.pdf and (own := chosen[Slot(slot.order)].pdf) and own != record.pdf:
+            raise MhouError(
+                f"{record.place} is {slot} with the PDF set {record.pdf}, but the central run has "
+                f"{own}, so it is no scale variation. Leave it out."
+            )
         index = order_index(slot.order)
         if record.correction and index and Slot(order_name(index - 1)) not in chosen:
             raise MhouError(
