@@ -2,15 +2,23 @@
 
 from . import shapes
 from .gaussian import Gaussian
-from .likelihood import Likelihood
-from .measurements import Measurement, MeasurementReader, read_measurement
-from .morphing import Morphing
-from .nuisance import Nuisances, Total, nuisances
+from .likelihood.questions import Likelihood
+from .likelihood.results import (
+    Breakdown,
+    Estimate,
+    Fit,
+    GoodnessOfFit,
+    Impacts,
+    Limit,
+    MarginalScan,
+)
+from .likelihood.toys import Toys
+from .measurements.measurement import Measurement, MeasurementReader, read_measurement
+from .model.samples import Rate, Sample
+from .morphing.rate import Morphing
 from .poisson import Poisson
-from .response import ONE_SIGMA
-from .results import Breakdown, Estimate, Fit, GoodnessOfFit, Impacts, Limit, MarginalScan
-from .samples import Rate, Sample
-from .toys import Toys
+from .theory.nuisance import Nuisances, Total, nuisances
+from .theory.response import ONE_SIGMA
 
 __all__ = [
     "ONE_SIGMA",

@@ -18,12 +18,12 @@ from mhou_hep.histograms import Prediction, PredictionBand, conversion, is_cross
 from mhou_hep.histograms import axes as ax
 from mhou_hep.histograms.units import as_unit
 
-from .building import Channel, build
-from .likelihood import Likelihood
-from .measurements import Measurement
-from .noise import Errors
-from .nuisance import Nuisances
-from .samples import Contents, Sample, listed, with_strength
+from .likelihood.questions import Likelihood
+from .measurements.measurement import Measurement
+from .model.building import Channel, build
+from .model.noise import Errors
+from .model.samples import Contents, Sample, listed, with_strength
+from .theory.nuisance import Nuisances
 
 
 class Gaussian(Likelihood):

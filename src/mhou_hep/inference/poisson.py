@@ -12,17 +12,17 @@ from mhou_hep.core.arrays import Array, Mask
 from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms import is_cross_section
 
-from .building import Channel, build
-from .evidence import Box
-from .information import Information
-from .likelihood import Likelihood
-from .morphing import Morphing
-from .newton import Solution
-from .noise import Counts
-from .results import Estimate
-from .samples import Contents, Sample, listed, with_strength
-from .surface import Treatment
-from .valleys import revisit
+from .evidence.box import Box
+from .evidence.information import Information
+from .evidence.surface import Treatment
+from .likelihood.questions import Likelihood
+from .likelihood.results import Estimate
+from .model.building import Channel, build
+from .model.noise import Counts
+from .model.samples import Contents, Sample, listed, with_strength
+from .morphing.rate import Morphing
+from .solver.newton import Solution
+from .solver.valleys import revisit
 
 
 class Poisson(Likelihood):

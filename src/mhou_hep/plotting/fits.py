@@ -13,8 +13,8 @@ from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms import axes as binning
 from mhou_hep.histograms import is_cross_section
 from mhou_hep.inference import ONE_SIGMA, Fit, Gaussian, Impacts, Likelihood, Nuisances
-from mhou_hep.inference.building import Channel
-from mhou_hep.inference.samples import Contents
+from mhou_hep.inference.model.building import Channel
+from mhou_hep.inference.model.samples import Contents
 
 from . import style
 

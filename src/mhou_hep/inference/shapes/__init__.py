@@ -1,8 +1,8 @@
 """What multidimensional shapes can tell, with missing higher orders (arXiv:1702.05106)."""
 
-from ..evidence import gaussian_evidence
-from ..information import Information, RateAndShape, rate_and_shape
-from ..jitter import MonteCarlo
+from ..evidence.box import gaussian_evidence
+from ..evidence.information import Information, RateAndShape, rate_and_shape
+from ..evidence.jitter import MonteCarlo
 from .bayes import JEFFREYS, BayesFactor, Hypothesis, discovery, jeffreys
 from .forecast import Forecast
 from .posterior import LEVELS, Posterior, Region, posterior

@@ -13,13 +13,13 @@ import numpy as np
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
 
-from .. import jitter, views
-from ..evidence import Box, split_priors
-from ..information import HOW, dropped, format_point
-from ..jitter import MonteCarlo
-from ..likelihood import Likelihood
-from ..results import Estimate
-from ..surface import Treatment, treated
+from ..evidence import jitter, views
+from ..evidence.box import Box, split_priors
+from ..evidence.information import HOW, dropped, format_point
+from ..evidence.jitter import MonteCarlo
+from ..evidence.surface import Treatment, treated
+from ..likelihood.questions import Likelihood
+from ..likelihood.results import Estimate
 
 #: The values of ``|ln B|`` from which evidence has each name.
 JEFFREYS = MappingProxyType({"weak": 1.0, "moderate": 2.5, "strong": 5.0})

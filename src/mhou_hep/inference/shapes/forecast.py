@@ -14,12 +14,12 @@ from mhou_hep.core.arrays import Array, finite
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
 
-from .. import jitter, views
-from ..evidence import Box
-from ..information import dropped, format_point
-from ..jitter import MonteCarlo
-from ..likelihood import Likelihood
-from ..surface import Treatment, treated
+from ..evidence import jitter, views
+from ..evidence.box import Box
+from ..evidence.information import dropped, format_point
+from ..evidence.jitter import MonteCarlo
+from ..evidence.surface import Treatment, treated
+from ..likelihood.questions import Likelihood
 from .bayes import (
     JEFFREYS,
     Hypothesis,

@@ -13,11 +13,11 @@ from mhou_hep.core.arrays import Array, Mask
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError, UnknownName, warn
 
-from ..evidence import Box, split_priors
-from ..fitting import as_count
-from ..likelihood import Likelihood
-from ..limits import as_level
-from ..surface import Surface, Treatment
+from ..evidence.box import Box, split_priors
+from ..evidence.surface import Surface, Treatment
+from ..likelihood.fitting import as_count
+from ..likelihood.limits import as_level
+from ..likelihood.questions import Likelihood
 
 #: The probabilities within one, two and three standard deviations of a Gaussian.
 LEVELS = tuple(math.erf(n / math.sqrt(2)) for n in (1, 2, 3))

@@ -16,10 +16,10 @@ from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms import axes as ax
 
-from ..fitting import as_count
-from ..information import Information
-from ..jitter import MonteCarlo
-from ..morphing import Morphing
+from ..evidence.information import Information
+from ..evidence.jitter import MonteCarlo
+from ..likelihood.fitting import as_count
+from ..morphing.rate import Morphing
 from ..poisson import Poisson
 
 

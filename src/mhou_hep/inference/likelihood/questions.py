@@ -14,13 +14,13 @@ from mhou_hep.core.arrays import Array, Mask, finite
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError, warn
 
+from ..model.samples import Scaled
+from ..solver.search import minimise
+from ..theory.nuisance import Nuisances
+from ..theory.response import ONE_SIGMA
 from . import limits
 from .fitting import Fitting, as_count, settled
-from .nuisance import Nuisances
-from .response import ONE_SIGMA
 from .results import Breakdown, Estimate, GoodnessOfFit, Impact, Impacts, Limit, MarginalScan
-from .samples import Scaled
-from .search import minimise
 from .toys import Toys, predictive_tail, share
 
 Seed = int | np.random.Generator | None

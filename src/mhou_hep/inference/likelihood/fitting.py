@@ -15,14 +15,14 @@ from numpy.typing import ArrayLike
 from mhou_hep.core.arrays import Array, Mask, blocks, finite
 from mhou_hep.core.errors import MhouError, UnknownName, warn
 
-from . import marginal
-from .building import Channel
-from .curvature import covariance
-from .model import Model
-from .newton import Problem, Solution
-from .noise import Noise
+from ..model.building import Channel
+from ..model.noise import Noise
+from ..model.yields import Model
+from ..solver import marginal
+from ..solver.curvature import covariance
+from ..solver.newton import Problem, Solution
+from ..solver.search import minimise, poor, retry
 from .results import Fit
-from .search import minimise, poor, retry
 
 _UNSETTLED = "the search for the minimum did not converge"
 

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from mhou_hep.core.arrays import Array, finite
 from mhou_hep.core.errors import MhouError, warn
 
+from ..likelihood.questions import Likelihood
+from ..likelihood.results import Estimate
 from . import cubature, views
-from .likelihood import Likelihood
-from .results import Estimate
 from .surface import Surface, Treatment
 
 #: The relative error asked of the coarse rule, and the most evaluations, for each treatment.

@@ -12,11 +12,11 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, divide
 
+from ..likelihood.questions import Likelihood
+from ..model.samples import Contents, Rate
+from ..model.yields import Term
+from ..morphing.rate import Morphing
 from . import views
-from .likelihood import Likelihood
-from .model import Term
-from .morphing import Morphing
-from .samples import Contents, Rate
 
 
 class MonteCarlo(NamedTuple):

@@ -11,8 +11,8 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, Mask, blocks
 
-from .model import Linear, Model
-from .noise import Noise
+from ..model.noise import Noise
+from ..model.yields import Linear, Model
 
 #: Twice the predicted fall of the cost, below which one last step ends the search.
 _TOLERANCE = 1e-6

@@ -13,11 +13,11 @@ from mhou_hep.core.arrays import Array, Mask, divide, finite
 from mhou_hep.core.band import Band
 from mhou_hep.core.errors import MhouError, warn
 
-from .mixing import check_dense
-from .model import Block, Group, Kind, Model, Place, Term
-from .nuisance import Nuisances, nuisances
-from .response import Normalisations
+from ..theory.mixing import check_dense
+from ..theory.nuisance import Nuisances, nuisances
+from ..theory.response import Normalisations
 from .samples import Contents, Rate, Sample, Scaled
+from .yields import Block, Group, Kind, Model, Place, Term
 
 
 @dataclass(eq=False)

@@ -15,7 +15,7 @@ from mhou_hep.core.series import Series
 from mhou_hep.histograms import Bins, Prediction, PredictionBand
 from mhou_hep.histograms import axes as ax
 
-from .nuisance import Nuisances
+from ..theory.nuisance import Nuisances
 
 
 @runtime_checkable

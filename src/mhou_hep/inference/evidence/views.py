@@ -15,11 +15,11 @@ import numpy as np
 from mhou_hep.core.arrays import Array, Mask, divide
 from mhou_hep.core.errors import MhouError, UnknownName
 
-from .following import Straight
-from .likelihood import Likelihood
-from .mixing import check_dense
-from .model import Group, Term
-from .noise import Counts, Noise
+from ..likelihood.questions import Likelihood
+from ..model.noise import Counts, Noise
+from ..model.yields import Group, Term
+from ..theory.following import Straight
+from ..theory.mixing import check_dense
 
 RATE = "rate"
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, Mask, blocks
 
-from .likelihood import Likelihood
+from ..evidence.surface import Templates
+from ..likelihood.questions import Likelihood
+from ..model.noise import Errors
 from .newton import Solution
-from .noise import Errors
 from .search import minimise, retry
-from .surface import Templates
 
 #: The trial points for each moving parameter, and how many of the best are followed downhill.
 _TRIALS, _FOLLOWED = 256, 6

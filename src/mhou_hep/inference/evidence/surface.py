@@ -11,9 +11,10 @@ import numpy as np
 from mhou_hep.core.arrays import Array, Mask, blocks
 from mhou_hep.core.errors import MhouError, warn
 
-from . import marginal, views
-from .likelihood import Likelihood
-from .search import minimise
+from ..likelihood.questions import Likelihood
+from ..solver import marginal
+from ..solver.search import minimise
+from . import views
 
 #: What to do with the nuisances. "gaussian" profiles them, with each theory band read as the
 #: Gaussian of the same 68.27% interval; "fixed" leaves them at their nominal values.

@@ -18,8 +18,8 @@ from mhou_hep.core.arrays import Array, Mask, blocks
 from mhou_hep.core.distribution.posterior import Index
 from mhou_hep.core.errors import MhouError
 
+from ..model.yields import Block
 from .annealing import annealed
-from .model import Block
 from .newton import Problem, spectrum
 from .search import bin_costs, local_information, minimise
 

@@ -11,8 +11,8 @@ import numpy as np
 from mhou_hep.core.arrays import Array
 from mhou_hep.core.display import SHOWN_ROWS, Displayed, Summary
 
-from .nuisance import correlation_of
-from .response import ONE_SIGMA
+from ..theory.nuisance import correlation_of
+from ..theory.response import ONE_SIGMA
 
 
 class Estimate(float):

@@ -15,9 +15,9 @@ from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms import Bins
 from mhou_hep.histograms import axes as ax
 
+from ..likelihood.questions import Likelihood
 from . import jitter, views
 from .jitter import MonteCarlo
-from .likelihood import Likelihood
 from .surface import Surface, Treatment, treated
 
 HOW = {

@@ -15,7 +15,7 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, Mask, blocks
 
-from .model import Block, Group
+from ..model.yields import Block, Group
 from .newton import Problem, Solution, spectrum, take
 
 #: Two minima need a pull of at least 1.7 standard deviations, even with the heaviest tails.

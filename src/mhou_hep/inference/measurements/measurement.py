@@ -18,10 +18,10 @@ from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms import axes as ax
 from mhou_hep.histograms.units import as_unit
 
+from ..model.samples import Contents
+from ..theory.mixing import check_dense
+from ..theory.nuisance import correlation_of
 from .labels import stated_correlation, total_of, words
-from .mixing import check_dense
-from .nuisance import correlation_of
-from .samples import Contents
 
 Labels = str | Iterable[str]
 

@@ -15,8 +15,8 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, Mask, divide
 
-from .nuisance import Nuisances
-from .response import Normalisations, kept_positive, smooth_abs
+from ..theory.nuisance import Nuisances
+from ..theory.response import Normalisations, kept_positive, smooth_abs
 from .samples import Rate, Scaled
 
 Kind = Literal["free", "theory", "experiment"]

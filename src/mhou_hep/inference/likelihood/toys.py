@@ -13,12 +13,12 @@ from mhou_hep.core.arrays import Array, blocks, finite
 from mhou_hep.core.band import generator
 from mhou_hep.core.errors import MhouError
 
+from ..model.noise import Counts
+from ..solver.newton import Problem, Solution, take
+from ..solver.search import minimise
+from ..theory.mixing import check_dense
 from .fitting import Fitting, settled
-from .mixing import check_dense
-from .newton import Problem, Solution, take
-from .noise import Counts
 from .results import Estimate
-from .search import minimise
 
 L = TypeVar("L", bound=Fitting)
 

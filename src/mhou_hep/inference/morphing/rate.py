@@ -19,9 +19,9 @@ from mhou_hep.core.points import CENTRAL
 from mhou_hep.histograms import Bins, Prediction, conversion
 from mhou_hep.histograms import axes as ax
 
+from ..theory.following import following
+from ..theory.nuisance import nuisances
 from . import quadratic
-from .following import following
-from .nuisance import nuisances
 from .reweighted import Events, Samples
 
 

@@ -1,0 +1,1 @@
+"""What all likelihoods share: fits, scans, limits and toys."""

@@ -1,0 +1,1 @@
+"""Published measurements, with their errors by source."""

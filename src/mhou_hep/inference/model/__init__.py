@@ -1,0 +1,1 @@
+"""Expected yields from samples, and how data scatter about them."""

@@ -1,0 +1,1 @@
+"""Rates that are quadratic in operator coefficients."""

@@ -1,0 +1,1 @@
+"""Minima of a cost, and integrals over the nuisances about them."""
