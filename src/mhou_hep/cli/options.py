@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -143,18 +141,6 @@ def estimators(methods: Sequence[str]) -> list[Estimator]:
 
 def progress(items: Sequence[T], description: str) -> Iterator[T]:
     """The items, with a progress bar on a terminal once they have taken half a second."""
-    start = time.monotonic()
-    for done, item in enumerate(items):
-        if time.monotonic() - start > 0.5 and sys.stderr.isatty():
-            from rich.console import Console
-            from rich.progress import Progress
+    from mhou_hep.io.progress import tracked
 
-            with Progress(
-                console=Console(stderr=True), transient=True, redirect_stdout=False
-            ) as bar:
-                task = bar.add_task(description, total=len(items), completed=done)
-                for later in items[done:]:
-                    yield later
-                    bar.advance(task)
-            return
-        yield item
+    return tracked(items, description)

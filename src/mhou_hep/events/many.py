@@ -7,7 +7,7 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from mhou_hep.histograms.filled import Filled
 from mhou_hep.histograms.prediction import Prediction
 from mhou_hep.histograms.totals import Totals
 from mhou_hep.io.discovery import Paths
+from mhou_hep.io.progress import tracked
 
 from .expressions import Expression
 from .filling import as_axes, fill
@@ -154,7 +155,8 @@ def fill_files(
     job = _Job(wanted, cut, factor, frozenset(needed), order, Options(**options), chunk_size)
     files = event_files(paths)
     with contextlib.closing(_results(job, files, executor)) as results:
-        return _gathered(files, _tracked(results, len(files)) if progress else results, skip_bad)
+        shown = tracked(files, "Filling") if progress else files
+        return _gathered(files, (next(results) for _ in shown), skip_bad)
 
 
 def _gathered(files: list[Path], results: Iterable[Any], skip_bad: bool) -> dict[str, Filled]:
@@ -209,12 +211,3 @@ def _results(job: _Job, files: list[Path], executor: Any) -> Generator[Any, None
     finally:
         for future in running:
             future.cancel()
-
-
-def _tracked(results: Iterable[Any], total: int) -> Iterator[Any]:
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    shown = console.is_terminal or console.is_jupyter
-    yield from track(results, "Filling", total, console=console, transient=True, disable=not shown)
