@@ -85,14 +85,14 @@ def test_the_users_values_win_but_draw_a_warning():
 def test_measured_on_real_runs(formats, folder, name, pattern, expected, alpha_s):
     """The expected values are from an independent implementation."""
     prediction = mhou.open(formats / folder, pattern=pattern)[name]
-    found = [np.median(powers(prediction.response("LO"), loops)) for loops in (1, 2, 3)]
+    found = list(map(np.median, powers(prediction.response("LO")).values()))
     assert found == pytest.approx(expected, abs=1e-3)
     assert (prediction.born_power, prediction.alpha_s) == (2, pytest.approx(alpha_s, abs=5e-5))
 
 
 def test_a_showered_sample_is_refused(formats):
     prediction = mhou.open(f"{formats}/root/scalefactors_v4.root:zlo")["z012"]
-    assert 0.25 < np.median(powers(prediction.response("LO"), 2)) < 0.46
+    assert 0.25 < np.median(powers(prediction.response("LO"))[2]) < 0.46
     assert (prediction.born_power, prediction.alpha_s) == (None, None)
 
 

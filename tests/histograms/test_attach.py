@@ -123,3 +123,9 @@ def test_unknown_flow_bins_refuse_a_sum_that_includes_them():
 def test_bins_must_agree():
     with pytest.raises(mhou.MhouError, match="2 bins from 0 to 2 against 4 bins"):
         mhou.attach(line([1, 2]), PREDICTION, order="LO")
+
+
+def test_results_share_no_memory_with_the_attached_histogram():
+    attached = mhou.attach(line([3, 4]), simple([1, 2], [2, 3]), order="NLO")
+    for result in attached[:], attached.project(0), attached * 1, attached.plain():
+        assert not np.shares_memory(result.view(flow=True), attached.view(flow=True))

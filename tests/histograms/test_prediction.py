@@ -260,3 +260,13 @@ def test_a_logarithmic_axis(tmp_path):
     assert (prediction / prediction).axes[0].edges == pytest.approx([1, 10, 100])
     assert mhou.attach(h, prediction)[::2j].band().central == 3
     mhou.write(prediction.band(), tmp_path / "b.root")
+
+
+def test_large_histograms_rebin_as_in_hist():
+    axes = [hist.axis.Regular(size, 0, size) for size in (12, 40, 200)]
+    h = filled(axes, np.random.default_rng(3).random((14, 42, 202)))
+    prediction = mhou.Prediction({"LO": h})
+    for index in np.s_[::2j, :, :], np.s_[2:11:3j, 4::5j, ::7j], np.s_[:, ::40j, ::sum]:
+        assert np.allclose(prediction[index].values(flow=True), h[index].values(flow=True))
+    uneven = prediction.rebin([1, 2, 5, 8, 12]).values(flow=True)
+    assert np.allclose(uneven[:-1], np.add.reduceat(h.values(flow=True)[:-1], [0, 2, 3, 6, 9]))

@@ -12,6 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 import mhou_hep as mhou
+from makers import simple
 from mhou_hep.cli import main
 from mhou_hep.plotting.report import write_report
 
@@ -159,3 +160,11 @@ def test_refusals_write_nothing(example_data, tmp_path, monkeypatch, words, mess
     assert result.exit_code != 0
     assert message in result.output
     assert not list(tmp_path.iterdir())
+
+
+def test_every_flag_is_put_into_words(tmp_path):
+    tiny = simple([10, 10], [13, 13], [13.0001, 14], name="x")
+    assert tiny.band("geometric").flagged(mhou.Flag.SMALL_TERM).tolist() == [True, False]
+    write_report(tiny, tmp_path / "x.html", methods="geometric")
+    assert "in 1 of 2 bins: the last term is so small" in (tmp_path / "x.html").read_text()
+    assert len({flag.meaning for flag in mhou.Flag}) == len(mhou.Flag)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,15 @@ if TYPE_CHECKING:
 
 DEFAULT_LEVEL = 0.68
 LEVELS = (DEFAULT_LEVEL, 0.95)
+Levels: TypeAlias = float | Sequence[float] | Array
+
+
+def as_levels(levels: Levels) -> tuple[float, ...]:
+    """One or more degrees of belief, each once."""
+    found = tuple(dict.fromkeys(finite(levels, "The level").ravel().tolist()))
+    if not found or not all(0 < level < 1 for level in found):
+        raise MhouError(f"The level is {levels!r}. Give numbers between 0 and 1, such as 0.68.")
+    return found
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -119,11 +128,9 @@ class Band(Displayed):
             )
         return distribution.limits(self.central, level)
 
-    def intervals(
-        self, levels: Sequence[float] = LEVELS
-    ) -> dict[float | None, tuple[Array, Array]]:
+    def intervals(self, levels: Levels = LEVELS) -> dict[float | None, tuple[Array, Array]]:
         """The interval at each level; for a scale band, its one interval under the key None."""
-        wanted: Sequence[float | None] = levels if self.probabilistic else (None,)
+        wanted: Sequence[float | None] = as_levels(levels) if self.probabilistic else (None,)
         return {level: self.interval(level) for level in wanted}
 
     def pdf(self, x: ArrayLike) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from .arrays import Array, finite, frozen
 from .errors import MhouError, warn
-from .measurement import Measurement, Response, measure
+from .measurement import Response, measure
 from .running import ALPHA_S_MZ, running_coupling
 
 GIVEN = "given"
@@ -41,26 +42,27 @@ class Coupling:
         shape: tuple[int, ...],
         *,
         reference: Response | None = None,
-        higher: Response | None = None,
+        higher: Callable[[], Response | None],
     ) -> Coupling:
         """What the leading order tells.
 
         ``reference`` holds more bins of the same run, and stands in for a histogram that is too
-        poor to fix the power by itself. ``higher`` is the next order: if that does not depend
+        poor to fix the power by itself. ``higher`` gives the next order: if that does not depend
         on muR either, the variation is dead and tells nothing.
         """
-        reference = leading if reference is None else reference
-        if reference is None:
+        if (source := reference or leading) is None:
             return cls()
         try:
-            found: Measurement = measure(reference)
-            if found.born_power == 0 and higher and higher.central.any() and higher.flat:
+            found = measure(source)
+            if found.born_power == 0 and (nlo := higher()) and nlo.central.any() and nlo.flat:
                 raise MhouError(
                     "no order depends on muR, so the variation seems to be switched off"
                 )
         except MhouError as error:
             return cls(None, None, str(error), str(error))
-        alpha_s = found.alpha_s if leading is None else found.couplings(leading)
+        alpha_s = (
+            found.alpha_s if leading is None else found.couplings(leading if reference else None)
+        )
         if alpha_s is None:
             return cls(None, 0, "LO does not depend on muR", MEASURED)
         if isinstance(alpha_s, np.ndarray):

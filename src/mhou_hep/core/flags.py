@@ -39,9 +39,27 @@ class Flag(enum.IntFlag):
         names = (str(flag.name).lower().replace("_", " ") for flag in self)
         return ", ".join(names).replace("mc", "MC")
 
+    @property
+    def meaning(self) -> str:
+        """What the bits say of a bin, for people."""
+        return "; ".join(_MEANINGS[flag] for flag in self)
+
     def where(self, condition: ArrayLike) -> Flags:
         """An array with this flag in the bins where ``condition`` holds."""
         return np.asarray(np.multiply(condition, np.uint16(self)), dtype=np.uint16)
+
+
+_MEANINGS = {
+    Flag.EMPTY: "zero at every order, and so is the band",
+    Flag.LATE_START: "empty at the first orders, so the series is shorter",
+    Flag.MC_NOISE: "the Monte Carlo error is large enough to set the width",
+    Flag.GROWING: "the last correction exceeds the term before it",
+    Flag.NEGATIVE: "the central value is below zero",
+    Flag.UNCALIBRATED: "a ratio or shape, for which the method was not calibrated",
+    Flag.NO_ESTIMATE: "the method can say nothing, so the band is infinite",
+    Flag.ZERO_WIDTH: "filled, yet the band has no width",
+    Flag.SMALL_TERM: "the last term is so small that the band may be too narrow",
+}
 
 
 def flag_labels(flags: Flags) -> NDArray[np.str_]:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, Mask
+from .arrays import Array, Mask, close
 from .errors import MhouError
 from .points import Point
 from .running import evolve
@@ -50,16 +50,21 @@ class Response(NamedTuple):
     @property
     def flat(self) -> bool:
         """Whether no bin depends on muR."""
-        return all(
-            np.allclose(side, self.central, rtol=1e-6, atol=0) for side in (self.down, self.up)
-        )
+        return all(close(side, self.central, rtol=1e-6) for side in (self.down, self.up))
 
-    def steps(self) -> tuple[Mask, Array, Array]:
-        """The bins that keep their sign, and in them the logarithms of the steps down and up."""
+    @property
+    def usable(self) -> Mask:
+        """The bins that are filled, and keep their sign."""
         sign = np.sign(self.central)
-        usable = (sign * self.down > 0) & (sign * self.up > 0)
-        central = self.central[usable]
-        return usable, np.log(self.down[usable] / central), np.log(central / self.up[usable])
+        return np.asarray((sign * self.down > 0) & (sign * self.up > 0))
+
+    def steps(self) -> tuple[Array, Array]:
+        """The logarithms of the steps down and up, in a sample of the well-filled bins."""
+        weight = np.abs(self.central) * self.usable
+        bins = np.flatnonzero((weight >= 1e-4 * weight.max(initial=0)) & (weight > 0))
+        bins = bins[:: 1 + bins.size // _MOST_BINS]
+        central = self.central[bins]
+        return np.log(self.down[bins] / central), np.log(central / self.up[bins])
 
 
 @dataclass(frozen=True)
@@ -69,18 +74,24 @@ class Measurement:
     born_power: int
     loops: int = 0
     alpha_s: float | None = None
+    #: The coupling in each bin of the measured response, with NaN where it has none.
+    per_bin: Array | None = None
 
-    def couplings(self, response: Response) -> float | Array | None:
-        """The coupling in each bin, or one number if they agree. Empty bins take the mean."""
-        if self.alpha_s is None or not response.central.any():
+    def couplings(self, other: Response | None = None) -> float | Array | None:
+        """The coupling in each bin, or one number if they agree. Empty bins take the mean.
+
+        The bins are those that were measured, or those of an ``other`` histogram of the same run.
+        """
+        if self.alpha_s is None or self.per_bin is None:
+            return None
+        found, mean = self.per_bin, self.alpha_s
+        if other is not None:
+            found, mean = _solve(other, self.born_power, self.loops)
+        if math.isnan(mean):
             return self.alpha_s
-        found, mean = _solve(response, self.born_power, self.loops)
-        known = np.isfinite(found)
-        if not known.any():
-            return self.alpha_s
-        if np.all(np.abs(found[known] / mean - 1) < _ONE_VALUE):
+        if max(np.nanmax(found) - mean, mean - np.nanmin(found)) < _ONE_VALUE * mean:
             return self.alpha_s if abs(mean / self.alpha_s - 1) < _ONE_VALUE else mean
-        return np.where(known, found, mean)
+        return np.where(np.isnan(found), mean, found)
 
 
 @functools.lru_cache(maxsize=32)
@@ -95,26 +106,27 @@ def _tables(factors: tuple[float, float], loops: int) -> tuple[Array, Array, Arr
 
 def _solve(response: Response, born_power: int, loops: int) -> tuple[Array, float]:
     """The coupling in each bin (NaN where there is none), and its weighted mean."""
-    usable, down, up = response.steps()
     alpha_s, size, _ = _tables(response.factors, loops)
-    found = np.full(usable.shape, np.nan)
-    found[usable] = np.interp((down + up) / born_power, size, alpha_s, left=np.nan, right=np.nan)
+    span = np.divide(
+        response.down, response.up, out=np.ones_like(response.up), where=response.usable
+    )
+    found = np.interp(np.log(span, out=span), born_power * size, alpha_s, left=0, right=0)
     known = (found > _RANGE[0]) & (found < _RANGE[1])
+    weight = np.abs(response.central) * known
+    mean = float(found @ weight / weight.sum()) if known.any() else math.nan
     found[~known] = np.nan
-    if not known.any():
-        return found, math.nan
-    return found, float(np.average(found[known], weights=np.abs(response.central[known])))
+    return found, mean
 
 
-def powers(response: Response, loops: int) -> Array:
-    """The power in each well-filled bin, if the generator ran the coupling at ``loops``."""
-    usable, down, up = response.steps()
-    weight = np.abs(response.central[usable])
-    chosen = np.flatnonzero(weight >= 1e-4 * weight.max(initial=0))
-    chosen = chosen[:: 1 + chosen.size // _MOST_BINS]
-    down, up = down[chosen], up[chosen]
-    _, size, asymmetry = _tables(response.factors, loops)
-    return (down + up) / np.interp(down / np.where(up == 0, 1e-300, up), asymmetry, size)
+def powers(response: Response) -> dict[int, Array]:
+    """The power in well-filled bins, for each number of loops that the generator may have run."""
+    down, up = response.steps()
+    seen = down / np.where(up == 0, 1e-300, up)
+    tables = {loops: _tables(response.factors, loops) for loops in (1, 2, 3)}
+    return {
+        loops: (down + up) / np.interp(seen, asymmetry, size)
+        for loops, (_, size, asymmetry) in tables.items()
+    }
 
 
 def measure(response: Response) -> Measurement:
@@ -123,7 +135,7 @@ def measure(response: Response) -> Measurement:
         raise MhouError("LO is empty")
     if response.flat:
         return Measurement(0)
-    trials = {loops: powers(response, loops) for loops in (1, 2, 3)}
+    trials = powers(response)
     if not trials[1].size:
         raise MhouError("LO changes sign with muR")
     medians = {loops: float(np.median(found)) for loops, found in trials.items()}
@@ -142,7 +154,7 @@ def measure(response: Response) -> Measurement:
     few = found.size <= 2
     if few and response.noisy and abs(medians[loops] - power) > _EXACT:
         raise MhouError("LO has too few bins and too large errors to give the power of alpha_s")
-    alpha_s = _solve(response, power, loops)[1]
+    per_bin, alpha_s = _solve(response, power, loops)
     if math.isnan(alpha_s) or (few and not _ORDINARY[0] < alpha_s < _ORDINARY[1]):
         raise MhouError("the muR dependence of LO fits no plausible coupling")
-    return Measurement(power, loops, alpha_s)
+    return Measurement(power, loops, alpha_s, per_bin)

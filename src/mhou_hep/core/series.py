@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from types import MappingProxyType
 from typing import Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, finite, frozen
+from .arrays import Array, finite, frozen, switch
 from .band import Band
 from .coupling import Coupling
 from .display import Displayed, Summary, shown_bins
@@ -97,7 +98,8 @@ class Series(Displayed):
         cumulative = finite(values, "values")
         names, shape = _order_names(orders, cumulative), cumulative.shape[1:]
         state = self.__dict__
-        state.update(orders=names, cumulative=cumulative, hadronic=bool(hadronic), variations={})
+        state.update(orders=names, cumulative=cumulative, variations={})
+        state["hadronic"] = switch(hadronic, "hadronic")
         if errors is not None:
             state["errors"] = finite(errors, "errors", cumulative.shape)
             if np.any(state["errors"] < 0):
@@ -210,6 +212,8 @@ class Series(Displayed):
     def values(self, order: str | None = None, point: Point = CENTRAL) -> Array:
         """The result at one order (by default the highest) and scale point."""
         index = self.index(order)
+        if point is CENTRAL:
+            return self.cumulative[index]  # type: ignore[no-any-return]
         varied = self.varied(order)
         found = find_point(as_point(point), [CENTRAL, *varied])
         if found is None:
@@ -244,7 +248,7 @@ class Series(Displayed):
         """How ``order`` varies with muR alone, if that is known."""
         if not self.variations or order not in self.orders:
             return None
-        found = Response.of(np.asarray(self.values(order)), self.varied(order))
+        found = Response.of(np.asarray(self.cumulative[self.index(order)]), self.varied(order))
         if found is None or self.errors is None:
             return found
         # Results from the same events have the same relative error, or state that of their shift.
@@ -259,8 +263,9 @@ class Series(Displayed):
 
     def measure_coupling(self, reference: Response | None = None) -> Coupling:
         """The coupling and Born power that the muR dependence of LO gives."""
+        higher = partial(self.response, "NLO")
         return Coupling.measured(
-            self.response("LO"), self.shape, reference=reference, higher=self.response("NLO")
+            self.response("LO"), self.shape, reference=reference, higher=higher
         )
 
     def up_to(self, order: str | None) -> Series:
@@ -302,13 +307,16 @@ class Series(Displayed):
             return f"{len(varied) + 1} points"
         return "envelope" if self.unlabelled(order) else "central only"
 
+    def describe_orders(self) -> str:
+        """Every order, with its scale variations."""
+        return ", ".join(f"{order} ({self.describe_scales(order)})" for order in self.orders)
+
     def summary(self) -> Summary:
         """The central values as a table."""
         indices, omitted = shown_bins(self.shape)
-        scales = ", ".join(f"{order} ({self.describe_scales(order)})" for order in self.orders)
         return Summary(
             "Series" if self.hadronic else "Series (not hadronic)",
-            [scales, *self.coupling.describe()],
+            [self.describe_orders(), *self.coupling.describe()],
             ["bin", *self.orders, ""],
             [[self.bin_label(i), *(f"{v[i]:.6g}" for v in self.cumulative), ""] for i in indices],
             omitted + [f"Note: {note}" for note in self.notes],

@@ -20,7 +20,7 @@ _SEPARATE = "Keep different processes as separate samples, each with its own ban
 
 
 def _with_layers(series: Series, layers: dict[Layer, Array], **fields: Any) -> Series:
-    return series.evolve(**{"errors": None, **vars(Series.from_layers(layers)), **fields})
+    return series.evolve(**vars(Series.from_layers(layers)), **fields)
 
 
 def scaled(series: Series, factor: Array) -> Series:
@@ -136,6 +136,8 @@ def quotient(
 
     def divided(a: Array, b: Array, order: str) -> Array:
         started = top.index(order) >= bottom_start
+        if started.all() and b.all():
+            return a / b
         if np.any(undefined := started & (b == 0) & (a != 0)):
             place = list(map(int, np.argwhere(np.atleast_1d(undefined))[0]))
             raise MhouError(

@@ -9,7 +9,7 @@ import boost_histogram as bh
 import hist
 import numpy as np
 
-from mhou_hep.core.arrays import Mask, divide
+from mhou_hep.core.arrays import Mask, close, divide
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.estimators import Estimator
 from mhou_hep.core.series import Series
@@ -43,27 +43,25 @@ class AttachedHist(hist.Hist, family=hist):  # type: ignore[type-arg]
     @property
     def prediction(self) -> Prediction:
         """The orders and scale variations, scaled to the contents of this histogram."""
-        held = self._held
-        changed = ax.mismatch(self.axes, held.axes) or ax.extent(self.axes) != self.missing.shape
+        held, missing = self._held, self.missing
+        changed = ax.mismatch(self.axes, held.axes) or ax.extent(self.axes) != missing.shape
         if not changed:
-            cells = ax.cells(self.axes, held.axes)
-            known = ~self.missing[cells]
-            mine, theirs = self.values(flow=True)[cells][known], held.values(flow=True)[known]
-            slack = 1e-13 * np.abs(theirs).max(initial=0)
-            changed = not np.allclose(mine, theirs, rtol=1e-9, atol=slack)
+            cells, theirs = ax.cells(self.axes, held.axes), held.values(flow=True)
+            mine = np.where(missing[cells], theirs, self.values(flow=True)[cells])
+            changed = not close(mine, theirs, rtol=1e-9, atol=1e-13 * np.abs(theirs).max(initial=0))
         if changed:
             raise MhouError(
                 "The contents of the histogram have changed since the prediction was attached. "
                 "Call attach() again."
             )
-        if (missing := self.missing[ax.cells(self.axes)]).any():
-            first = tuple(map(int, np.argwhere(missing)[0]))
+        if (shown := missing[ax.cells(self.axes)]).any():
+            first = tuple(map(int, np.argwhere(shown)[0]))
             raise MhouError(
-                f"There is no band for {missing.sum()} of the bins, first {held.bin_label(first)}: "
+                f"There is no band for {shown.sum()} of the bins, first {held.bin_label(first)}: "
                 "they hold content where the prediction is zero, negative or unknown (as in flow "
                 "bins). Slice those away, sum with [0:len:sum], or rebin before attaching."
             )
-        return held if known.all() else held.without_flow()
+        return held.without_flow() if missing[cells].any() else held
 
     def band(self, method: str | Estimator = "chbar", **options: Any) -> PredictionBand:
         """The band about the contents. See `Series.band`."""
@@ -73,13 +71,17 @@ class AttachedHist(hist.Hist, family=hist):  # type: ignore[type-arg]
 
     def plain(self) -> hist.Hist[Any]:
         """A copy without the orders."""
-        plain: hist.Hist[Any] = hist.Hist(copy.copy(self))
+        return copy.copy(self._shared())
+
+    def _shared(self) -> hist.Hist[Any]:
+        """A plain histogram on the same memory, to read from."""
+        plain: hist.Hist[Any] = hist.Hist(self)
         for name in ("_held", "_unknown"):
             vars(plain).pop(name, None)
         return plain
 
     def _to_uhi_(self) -> Any:
-        return self.plain()._to_uhi_()
+        return self._shared()._to_uhi_()
 
     def _carry(self, result: Any, operation: Any) -> Any:
         if not isinstance(result, bh.Histogram):
@@ -87,7 +89,7 @@ class AttachedHist(hist.Hist, family=hist):  # type: ignore[type-arg]
         return _attached(result, operation(self._held), operation(self._unknown))
 
     def __getitem__(self, index: Any) -> Any:
-        return self._carry(self.plain()[index], lambda other: other[index])
+        return self._carry(self._shared()[index], lambda other: other[index])
 
     def project(self, *args: Any, **options: Any) -> Any:
         """Project as `hist.Hist` does, with the orders."""
@@ -96,25 +98,25 @@ class AttachedHist(hist.Hist, family=hist):  # type: ignore[type-arg]
             kept = [i for i in range(self.ndim) if i not in gone]
             order = [kept.index(ax.position(self.axes, key)) for key in args]
             return self[dict.fromkeys(gone, slice(0, len, sum))].project(*order)
-        return self._carry(self.plain().project(*args), lambda other: other.project(*args))
+        return self._carry(self._shared().project(*args), lambda other: other.project(*args))
 
     def __add__(self, other: Any) -> Any:
         if isinstance(other, int) and other == 0:  # the start of sum()
             return self.copy()
         if not isinstance(other, AttachedHist):
-            return self.plain() + other
+            return self._shared() + other
         held = self._held + other._held
-        return _attached(self.plain() + other.plain(), held, self._unknown + other._unknown)
+        return _attached(self._shared() + other._shared(), held, self._unknown + other._unknown)
 
     def __mul__(self, other: Any) -> Any:
         if isinstance(other, bh.Histogram):
-            return self.plain() * other
-        return _attached(self.plain() * other, self._held * other, self._unknown)
+            return self._shared() * other
+        return _attached(self._shared() * other, self._held * other, self._unknown)
 
     def __truediv__(self, other: Any) -> Any:
         if isinstance(other, bh.Histogram):
-            return self.plain() / other
-        return _attached(self.plain() / other, self._held / other, self._unknown)
+            return self._shared() / other
+        return _attached(self._shared() / other, self._held / other, self._unknown)
 
     def _become(self, result: Any) -> Any:
         if not isinstance(result, AttachedHist) or result.storage_type is not self.storage_type:
@@ -161,7 +163,7 @@ def attach(histogram: Any, prediction: Prediction, *, order: str | None = None) 
             f"The histogram and the prediction have different bins: {difference}. "
             "Rebin to common edges first, with prediction.rebin(edges)."
         )
-    contents = bins.visible().values
+    contents = bins.values[ax.cells(bins.axes)].ravel()
     matches = [o for o in prediction.orders if _proportional(contents, prediction.values(o))]
     if order is None and len(matches) != 1:
         raise MhouError(
@@ -180,8 +182,9 @@ def attach(histogram: Any, prediction: Prediction, *, order: str | None = None) 
 
 
 def _proportional(contents: Any, values: Any) -> bool:
-    factor = divide(np.vdot(contents, values), np.vdot(values, values))
-    return bool(factor > 0 and np.allclose(contents, factor * values, rtol=_PROPORTIONAL, atol=0))
+    values = values.ravel()
+    factor = divide(contents @ values, values @ values)
+    return bool(factor > 0) and close(contents, factor * values, rtol=_PROPORTIONAL)
 
 
 def _padded(prediction: Prediction, axes: ax.Axes) -> Series:
@@ -190,6 +193,8 @@ def _padded(prediction: Prediction, axes: ax.Axes) -> Series:
         tuple(int(want and not has) for want, has in zip(ax.flow_of(a), ax.flow_of(b), strict=True))
         for a, b in zip(axes, prediction.axes, strict=True)
     ]
+    if not np.any(padding):
+        return prediction.full
 
     def pad(array: Any) -> Any:
         return np.pad(array, [(0, 0)] * (array.ndim - len(axes)) + padding, mode="edge")

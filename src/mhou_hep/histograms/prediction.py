@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Mapping
 from numbers import Real
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,7 +14,7 @@ import hist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, divide, finite
+from mhou_hep.core.arrays import Array, divide, finite, switch
 from mhou_hep.core.display import Summary
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.estimators import Estimator, as_estimator
@@ -78,9 +79,10 @@ class Prediction(Series):
         unit: str | None = None,
         density: bool = False,
     ) -> None:
+        hadronic, density = switch(hadronic, "hadronic"), switch(density, "density")
         found, notes = from_mapping(hists) if isinstance(hists, Mapping) else from_categories(hists)
         found = slots.align({s: b.from_density() if density else b for s, b in found.items()})
-        series = Series.from_layers(slots.to_layers(found), hadronic=bool(hadronic), notes=notes)
+        series = Series.from_layers(slots.to_layers(found), hadronic=hadronic, notes=notes)
         series = series.evolve(coupling=series.measure_coupling())
         made = Prediction.from_series(series, next(iter(found.values())).axes, name=name, unit=unit)
         made = made.with_coupling(alpha_s=alpha_s, scale=scale, born_power=born_power)
@@ -120,12 +122,14 @@ class Prediction(Series):
                 f"The series has shape {series.shape}, but the axes with their flow bins have "
                 f"{ax.extent(axes)}. Use axes with flow=False if it has none."
             )
-        cells = ax.cells(axes)
+        full = visible = series.evolve(edges=None)
+        if series.shape != tuple(map(len, axes)):
+            visible = full.rearranged(itemgetter(ax.cells(axes)))
         prediction = object.__new__(Prediction)
         prediction.__dict__.update(
-            vars(series.rearranged(lambda array: array[cells])),
+            vars(visible),
             edges=tuple(map(ax.edges_of, axes)),
-            full=series.evolve(edges=None),
+            full=full,
             axes=hist.axestuple.NamedAxesTuple(axes),
             name=str(name),
             unit=as_unit(unit),
@@ -180,8 +184,7 @@ class Prediction(Series):
         kept = ax.common_flow(self.axes, axes)
         if ax.extent(kept) == self.full.shape:
             return self
-        cells = ax.cells(self.axes, kept)
-        return self.with_series(self.full.rearranged(lambda array: array[cells]), kept)
+        return self.with_series(self.full.rearranged(itemgetter(ax.cells(self.axes, kept))), kept)
 
     def without_flow(self) -> Prediction:
         """The visible bins alone."""
@@ -295,7 +298,11 @@ class Prediction(Series):
         """Scale by a number or bin by bin. Flow bins that get no factor are left out."""
         array = finite(factor, "The factor")
         if array.shape in ((), self.full.shape):
-            return self.with_series(arithmetic.scaled(self.full, array))
+            try:
+                with np.errstate(over="raise"):
+                    return self.with_series(arithmetic.scaled(self.full, array))
+            except FloatingPointError:
+                raise MhouError("The factor makes the contents infinite. Check it.") from None
         return self.without_flow() * self._per_bin(array, "The factor")
 
     __rmul__ = __mul__
@@ -315,6 +322,11 @@ class Prediction(Series):
         If the scales are not ``correlated``, the scale band spans every pairing of the
         numerator's points with the denominator's.
         """
+        if not isinstance(denominator, Prediction):
+            raise MhouError(
+                f"A ratio needs two predictions, and a {type(denominator).__name__} has no orders. "
+                "To scale each bin, divide by an array."
+            )
         top, bottom = self._aligned(denominator.to_unit(self.unit), "divide")
         series = arithmetic.quotient(top.evolve(), bottom.evolve(), correlated=correlated)
         name = self.name if self.name == bottom.name else f"{self.name} / {bottom.name}"
@@ -387,7 +399,7 @@ class Prediction(Series):
         """
         from .saved import save
 
-        save([self], path)
+        save(self, path)
 
     def bin_label(self, index: tuple[int, ...]) -> str:
         """A visible bin by its edges."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import boost_histogram as bh
@@ -19,6 +20,7 @@ from mhou_hep.core.summing import summed
 from . import axes as ax
 
 Indices = NDArray[np.intp]
+_SLAB = 4096  # cells that are worth a call of their own
 
 
 class OutOfRange(MhouError, IndexError):
@@ -100,8 +102,18 @@ class Groups:
 
         if self.axis is None:
             return np.asarray(part(self.first[0], self.first[0] + self.count[0]).sum(along))
+        runs = np.flatnonzero(np.diff(count, prepend=0, append=0))
         if np.all(count == 1):
             sums = np.take(array, first, axis=along)
+        elif along < -1 and array.size > _SLAB * runs.size:
+            # Along an outer axis reduceat is ten times slower than a sum of equal groups.
+            slabs = (
+                part(first[i], first[j - 1] + count[i]).reshape(
+                    *array.shape[:along], j - i, count[i], *array.shape[along + 1 :]
+                )
+                for i, j in pairwise(runs)
+            )
+            sums = np.concatenate([slab.sum(along) for slab in slabs], along)
         else:
             sums = np.add.reduceat(part(0, first[-1] + count[-1]), first, axis=along)
         return sums if filled.all() else np.insert(sums, np.cumsum(filled)[~filled], 0, axis=along)

@@ -22,7 +22,7 @@ _FIELDS = {
     "scale": r"[^/]*?",
     "observable": r"[^/]+?",
 }
-_MOST_WILDCARDS = 6  # each one multiplies the time of a match that fails
+_MOST_WILDCARDS = 8  # fields and stars: each one multiplies the time of a match that fails
 
 
 class Pattern:
@@ -140,7 +140,7 @@ def _point(text: str) -> Point | str | None:
 
 def _compile(template: str) -> tuple[re.Pattern[str], re.Pattern[str] | None]:
     """The template and, as central results often have no suffix, the template without {scale}."""
-    if template.count("*") + template.count("{") > _MOST_WILDCARDS + 2:
+    if template.count("*") + template.count("{") > _MOST_WILDCARDS:
         raise MhouError(f'The pattern "{template}" has too many fields and stars. Simplify it.')
     bare = re.sub(r"[_.-]\{scale\}", "", template)
     return _regex(template), _regex(bare) if bare != template else None

@@ -11,6 +11,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from mhou_hep.core.arrays import switch
 from mhou_hep.core.display import SHOWN_ROWS, Displayed, Summary
 from mhou_hep.core.errors import MhouError, UnknownName
 from mhou_hep.core.orders import UNSTATED, order_rank
@@ -85,7 +86,7 @@ class Run(Displayed, Mapping[str, Prediction]):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write all predictions, whole, to one ``.root`` or ``.json`` file."""
-        save(self.values(), path)
+        save(self, path)
 
     def summary(self, most: int | None = SHOWN_ROWS) -> Summary:
         """What the files hold, without reading their numbers."""
@@ -99,8 +100,7 @@ class Run(Displayed, Mapping[str, Prediction]):
 
     def _orders(self, name: str) -> str:
         if name not in self._records:
-            saved = self[name]
-            return ", ".join(f"{order} ({saved.describe_scales(order)})" for order in saved.orders)
+            return self[name].describe_orders()
         by_order: dict[str, list[Record]] = {}
         for record in self._records[name]:
             by_order.setdefault(record.order or UNSTATED, []).append(record)
@@ -193,6 +193,8 @@ def open(
     options
         Options of single readers.
     """
+    density = switch(density, "density")
+    hadronic = None if hadronic is None else switch(hadronic, "hadronic")
     found = _discover(paths, pattern, format, options, progress)
     by_name: dict[str, list[Record]] = {}
     for record in [r for r in found.records if not r.aside] or found.records:
@@ -200,7 +202,7 @@ def open(
 
     def finish(prediction: Prediction) -> Prediction:
         if hadronic is not None:
-            prediction = prediction.with_series(prediction.full.evolve(hadronic=bool(hadronic)))
+            prediction = prediction.with_series(prediction.full.evolve(hadronic=hadronic))
         return prediction.with_coupling(alpha_s=alpha_s, scale=scale, born_power=born_power)
 
     return Run(found, Assembly(by_name, density, as_unit(unit)), finish)

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from mhou_hep import __version__
-from mhou_hep.core import Estimator, Flag, MhouError, as_estimator, warn
-from mhou_hep.core.band import LEVELS, tabulate
+from mhou_hep.core import Estimator, MhouError, as_estimator, warn
+from mhou_hep.core.band import LEVELS, Levels, as_levels, tabulate
 from mhou_hep.core.coupling import format_coupling
 from mhou_hep.histograms import Prediction, PredictionBand
 from mhou_hep.histograms.band import USUAL_METHODS
@@ -21,7 +21,6 @@ from mhou_hep.histograms.files import atomic, check_output
 from mhou_hep.io import describe_band
 from mhou_hep.survey import Survey
 from mhou_hep.survey.comparisons import by_name
-from mhou_hep.survey.coverage import as_levels
 
 from .. import style
 from ..bands import SIZE, plot
@@ -31,16 +30,6 @@ from .markup import Html, bullets, document, joined, table, tag
 #: The most bins that one table shows.
 MOST_ROWS = 1000
 _DPI = 180
-_MEANINGS = {
-    Flag.EMPTY: "zero at every order, and so is the band",
-    Flag.LATE_START: "empty at the first orders, so the series is shorter",
-    Flag.MC_NOISE: "the Monte Carlo error is large enough to set the width",
-    Flag.GROWING: "the last correction exceeds the term before it",
-    Flag.NEGATIVE: "the central value is below zero",
-    Flag.UNCALIBRATED: "a ratio or shape, for which the method was not calibrated",
-    Flag.NO_ESTIMATE: "the method can say nothing, so the band is infinite",
-    Flag.ZERO_WIDTH: "filled, yet the band has no width",
-}
 
 
 def write_report(
@@ -49,7 +38,7 @@ def write_report(
     *,
     methods: str | Estimator | Sequence[str | Estimator] = USUAL_METHODS,
     observables: str | Sequence[str] | None = None,
-    levels: Sequence[float] = LEVELS,
+    levels: Levels = LEVELS,
     order: str | None = None,
     title: str = "Missing higher orders",
     command: str = "",
@@ -76,10 +65,10 @@ def write_report(
     predictions = by_name(run)
     given = [methods] if isinstance(methods, str | Estimator) else methods
     estimators = [as_estimator(method) for method in given]
-    levels = sorted(set(as_levels(levels).ravel().tolist()))
+    levels = sorted(as_levels(levels))
     names = [observables] if isinstance(observables, str) else list(observables or predictions)
-    if not (estimators and levels and names):
-        raise MhouError("A report needs at least one prediction, one method and one level.")
+    if not (estimators and names):
+        raise MhouError("A report needs at least one prediction and one method.")
     inputs = list(getattr(run, "sources", ()))
     check_output(path, inputs)
     style.pyplot()
@@ -189,17 +178,16 @@ def _section(found: Findings, number: int, levels: Sequence[float]) -> Html:
 def _body(found: Findings, prediction: Prediction, levels: Sequence[float]) -> Iterator[Html]:
     bands = found.bands
     numbers = tabulate(bands, "", bands[0].prediction, levels=levels, most=MOST_ROWS)
-    scales = ", ".join(f"{o} ({prediction.describe_scales(o)})" for o in prediction.orders)
     size = bands[0].central.size
     flags = [
-        joined([tag("b", flag.label), f" in {count} of {size} bins: {_MEANINGS[flag]}"])
+        joined([tag("b", flag.label), f" in {count} of {size} bins: {flag.meaning}"])
         for flag, count in found.flags.items()
     ]
     notes = dict.fromkeys(note for band in bands for note in band.notes)
     facts = tag(
         "div",
         tag("h3", "Input"),
-        bullets([scales, *numbers.facts, *notes]),
+        bullets([prediction.describe_orders(), *numbers.facts, *notes]),
         tag("h3", "Bins in which the band held the next order"),
         _held(found.surveys, levels),
         tag("h3", "Flags"),
