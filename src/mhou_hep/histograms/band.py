@@ -12,7 +12,7 @@ import numpy as np
 from mhou_hep.core.arrays import Mask
 from mhou_hep.core.band import Band, tabulate
 from mhou_hep.core.display import Summary
-from mhou_hep.core.errors import MhouError, warn
+from mhou_hep.core.errors import MhouError, several, warn
 
 from . import axes as ax
 from .bins import Bins
@@ -81,6 +81,11 @@ class PredictionBand(Band):
         """The band as a table."""
         title = f"{self.prediction.title}: " if self.prediction.title else ""
         return tabulate([self], f"{title}{self.label} band at {self.order}", self.prediction)
+
+
+def as_bands(bands: object, user: str) -> list[PredictionBand]:
+    """One band of a prediction or several, as a list."""
+    return several(bands, PredictionBand, user, 'Make one with prediction.band("chbar").')
 
 
 def usual_bands(prediction: Prediction) -> list[PredictionBand]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
@@ -15,7 +15,7 @@ import numpy as np
 from mhou_hep import __version__
 from mhou_hep.core.arrays import Array, finite
 from mhou_hep.core.coupling import Coupling
-from mhou_hep.core.errors import MhouError
+from mhou_hep.core.errors import MhouError, several
 from mhou_hep.core.labels import scale_label
 from mhou_hep.core.layers import Kind, Layer
 from mhou_hep.core.orders import as_order
@@ -40,10 +40,20 @@ def file_header(content: str) -> dict[str, Any]:
     return {"format": FORMAT, "version": VERSION, "content": content, "written_by": __version__}
 
 
-def save(predictions: Iterable[Prediction], path: str | PathLike[str]) -> None:
-    """Write predictions, whole, to one ``.root`` or ``.json`` file."""
-    predictions, suffix = list(predictions), Path(path).suffix.lower()
-    if suffix not in (".root", ".json"):
+def save(
+    predictions: Prediction | Iterable[Prediction] | Mapping[str, Prediction],
+    path: str | PathLike[str],
+) -> None:
+    """Write predictions, whole, to one ``.root`` or ``.json`` file. A mapping's keys name them."""
+    given = predictions if isinstance(predictions, Mapping) else None
+    hint = "Bands are written by write(), and a Series needs axes: see Prediction.from_series."
+    predictions = several(given.values() if given else predictions, Prediction, "save()", hint)
+    if given:
+        predictions = [
+            p if p.name == key else p.with_series(p.full, name=key)
+            for key, p in zip(given, predictions, strict=True)
+        ]
+    if (suffix := Path(path).suffix.lower()) not in (".root", ".json"):
         raise MhouError(f"{path}: predictions are saved as .root or .json. Choose one of these.")
     names = [prediction.name or Path(path).stem for prediction in predictions]
     if len(set(names)) < len(names):

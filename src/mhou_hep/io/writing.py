@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, fields, is_dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from mhou_hep import registry
-from mhou_hep.core.band import LEVELS
+from mhou_hep.core.band import LEVELS, Levels, as_levels
 from mhou_hep.core.errors import MhouError
-from mhou_hep.histograms.band import PredictionBand
+from mhou_hep.histograms.band import PredictionBand, as_bands
 from mhou_hep.histograms.files import atomic
 
 
@@ -35,10 +35,10 @@ class Writer:
 def find_writer(path: str | PathLike[str], format: str | None = None) -> Writer:
     """The writer of this name or, by default, for this file's ending."""
     writers: dict[str, Writer] = registry.provided("mhou_writers")
-    for writer in writers.values():
-        if format == writer.name or (not format and str(path).lower().endswith(writer.suffixes)):
+    for name, writer in writers.items():
+        if format == name or (not format and str(path).lower().endswith(writer.suffixes)):
             return writer
-    known = ", ".join(f"{w.name} ({', '.join(w.suffixes)})" for w in writers.values())
+    known = ", ".join(f"{name} ({', '.join(w.suffixes)})" for name, w in writers.items())
     raise MhouError(
         f"{path}: no writer has {'that name' if format else 'this ending'}. Use {known}."
     )
@@ -48,7 +48,7 @@ def write(
     bands: PredictionBand | Iterable[PredictionBand],
     path: str | PathLike[str],
     *,
-    levels: Sequence[float] = LEVELS,
+    levels: Levels = LEVELS,
     format: str | None = None,
     **options: Any,
 ) -> None:
@@ -57,15 +57,12 @@ def write(
     ``levels`` are the degrees of belief for the bands that have them. The file's ending
     chooses the ``format``.
     """
-    bands = list(bands) if isinstance(bands, Iterable) else [bands]
-    if not bands or not all(isinstance(band, PredictionBand) for band in bands):
-        raise MhouError("write() needs bands of predictions: prediction.band(...).")
-    writer = find_writer(path, format)
+    bands, writer = as_bands(bands, "write()"), find_writer(path, format)
     if unknown := options.keys() - writer.options:
         raise MhouError(f'The writer "{writer.name}" has no option {", ".join(sorted(unknown))}.')
     sources: list[Path] = [source for band in bands for source in band.prediction.sources]
     with atomic(path, sources) as scratch:
-        writer.write(bands, scratch, tuple(np.atleast_1d(levels).tolist()), **options)
+        writer.write(bands, scratch, as_levels(levels), **options)
 
 
 def describe_band(band: PredictionBand) -> dict[str, Any]:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mhou_hep.core.arrays import Array
-from mhou_hep.core.band import DEFAULT_LEVEL, LEVELS
-from mhou_hep.core.errors import MhouError
+from mhou_hep.core.band import DEFAULT_LEVEL, LEVELS, Levels, as_levels
+from mhou_hep.core.errors import MhouError, several
 from mhou_hep.core.estimators import Estimator
 from mhou_hep.core.flags import Flag
 from mhou_hep.histograms import axes as binning
-from mhou_hep.histograms.band import PredictionBand, usual_bands
+from mhou_hep.histograms.band import PredictionBand, as_bands, usual_bands
 from mhou_hep.histograms.prediction import Prediction
 
 from . import style
@@ -110,6 +110,7 @@ def plot_orders(
     A lower order for which the method has no band gets its line alone. With ``density``, contents
     are divided by the bin width.
     """
+    several([prediction], Prediction, "plot_orders", "A band has its own as band.prediction.")
     bands = {prediction.orders[-1]: prediction.band(method)}
     for order in prediction.orders[:-1]:
         with contextlib.suppress(MhouError):
@@ -144,7 +145,7 @@ def _name(band: PredictionBand, level: float | None) -> str:
 def plot_bands(
     bands: PredictionBand | Sequence[PredictionBand],
     *,
-    levels: Sequence[float] = LEVELS,
+    levels: Levels = LEVELS,
     ratio: bool = False,
     density: bool = True,
     ax: Axes | None = None,
@@ -153,15 +154,15 @@ def plot_bands(
 
     Bands with a probability are shaded at each of the ``levels``, and scale bands are hatched.
     """
-    bands = [bands] if isinstance(bands, PredictionBand) else list(bands)
-    if not bands or not all(np.array_equal(band.central, bands[0].central) for band in bands):
+    bands, levels = as_bands(bands, "plot_bands"), sorted(as_levels(levels))
+    if not all(np.array_equal(band.central, bands[0].central) for band in bands):
         raise MhouError(
             "plot_bands needs bands about one central value. For orders, use plot_orders."
         )
     panel, handles = _Panel(bands[0].prediction, ax, ratio, density), []
     for i, band in enumerate(bands):
         colour = style.COLOURS[(i if band.probabilistic else max(i, 1)) % len(style.COLOURS)]
-        for level, limits in band.intervals(sorted(levels)).items():
+        for level, limits in band.intervals(levels).items():
             look: dict[str, Any] = {"facecolor": "none", "edgecolor": colour, "hatch": "////"}
             if level is not None:
                 look = {"color": colour, "alpha": 0.35 if level == min(levels) else 0.15}
@@ -190,6 +191,7 @@ def plot_bands(
 
 def plot_map(band: PredictionBand, *, level: float | None = None, ax: Axes | None = None) -> Axes:
     """Draw the relative half-width of a band on two axes as colours, and mark flagged bins."""
+    as_bands([band], "plot_map")
     if len(band.axes) != 2:
         raise MhouError(
             f'A map needs two axes, and "{band.name}" has {len(band.axes)}. Use .project().'
@@ -219,9 +221,9 @@ def plot_map(band: PredictionBand, *, level: float | None = None, ax: Axes | Non
 
 
 def plot(
-    prediction: Prediction | Sequence[PredictionBand],
+    prediction: Prediction | PredictionBand | Sequence[PredictionBand],
     *,
-    levels: Sequence[float] = LEVELS,
+    levels: Levels = LEVELS,
     density: bool = True,
     figure: Figure | SubFigure | None = None,
 ) -> Figure | SubFigure:
@@ -230,7 +232,8 @@ def plot(
     On one axis it has three panels: the orders with their bands, their ratio to the highest
     order, and that order's bands side by side. On two axes it has a map for each band.
     """
-    bands = usual_bands(prediction) if isinstance(prediction, Prediction) else list(prediction)
+    given = usual_bands(prediction) if isinstance(prediction, Prediction) else prediction
+    bands, levels = as_bands(given, "Unless it gets a Prediction, plot"), as_levels(levels)
     first = bands[0].prediction
     if len(first.axes) > 2:
         raise MhouError(
