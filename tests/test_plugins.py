@@ -51,6 +51,13 @@ def test_two_readers_that_claim_one_file_are_named(tmp_path):
     assert "mass" in mhou(tmp_path, "ls", EXAMPLE / "run", "--format", "rival").stdout
 
 
+def test_a_plugin_cannot_displace_a_bundled_reader(tmp_path, example_data):
+    source = (EXAMPLE / "mhou_hep_lab.py").read_text()
+    install(tmp_path, "zebra", source.replace('Reader("lab"', 'Reader("mcfm"'))
+    assert "pt34" in mhou(tmp_path, "ls", example_data / "mcfm_higgs", "--format", "mcfm").stdout
+    assert "mass" in mhou(tmp_path, "ls", EXAMPLE / "run", "--format", "zebra.mcfm").stdout
+
+
 def test_a_plugin_can_add_an_estimator(tmp_path):
     source = """
 from dataclasses import dataclass

@@ -63,17 +63,17 @@ class Plugin:
 
 @functools.cache
 def plugins() -> tuple[Plugin, ...]:
-    """Load every installed plugin, in the order of their names. A broken one stops no other."""
+    """Load every installed plugin, the bundled ones first. A broken one stops no other."""
     from importlib.metadata import entry_points
 
     found = []
-    for entry in sorted(entry_points(group=GROUP), key=lambda entry: entry.name):
+    for entry in entry_points(group=GROUP):
         distribution = entry.dist.name if entry.dist else ""
         try:
             found.append(Plugin(entry.name, distribution, _provided(entry.load())))
         except Exception as error:  # Third-party code can fail in any way.
             found.append(Plugin(entry.name, distribution, error=f"{type(error).__name__}: {error}"))
-    return tuple(found)
+    return tuple(sorted(found, key=lambda plugin: (plugin.distribution != "mhou-hep", plugin.name)))
 
 
 def _provided(module: object) -> dict[str, list[Any]]:
@@ -92,8 +92,12 @@ def _provided(module: object) -> dict[str, list[Any]]:
 
 
 def provided(hook: str) -> dict[str, Any]:
-    """Everything that the working plugins provide for ``hook``, by name."""
-    return {item.name: item for plugin in plugins() for item in plugin.provides.get(hook, ())}
+    """All that the plugins provide for ``hook``, by name; as ``plugin.name`` if that is taken."""
+    found: dict[str, Any] = {}
+    for plugin in plugins():
+        for item in plugin.provides.get(hook, ()):
+            found[f"{plugin.name}.{item.name}" if item.name in found else item.name] = item
+    return found
 
 
 def failures() -> list[str]:

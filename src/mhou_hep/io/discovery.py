@@ -240,7 +240,7 @@ class Discovery:
         claims = [r for r in readers if not r.fallback and _recognises(r, path)]
         claims = claims or [r for r in readers if r.fallback and _recognises(r, path)]
         if len(claims) > 1:
-            names = " and ".join(f'"{reader.name}"' for reader in claims)
+            names = " and ".join(f'"{name}"' for name, r in self._readers.items() if r in claims)
             raise MhouError(
                 f"{path}: the readers {names} both claim it. Choose with format= (--format)."
             )
