@@ -1,88 +1,140 @@
-"""Writing, saving, attaching and plotting, through the API and the command line."""
+"""Runs, saved files, plots and their commands."""
 
 import io
 import json
-import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from bench_core import HIGGS, MHOU, PHYSICS, orders
-from harness import Row, best, command, peak
+from harness import EXAMPLES, measure, mhou_command, python_command
 
 # isort: split
-import hist
+import matplotlib.pyplot as plt
 import numpy as np
 import uproot
+from samples import uneven_axes, varied_hists
 
 import mhou_hep as mhou
+from mhou_hep import plotting
+
+HIGGS = EXAMPLES / "mcfm_higgs"
 
 
-def large(folder):
+def saved(folder, shape, size):
     rng = np.random.default_rng(2)
-    axes = [hist.axis.Variable(rng.uniform(1, 2, n + 1).cumsum()) for n in (200, 50, 100)]
-    hists = [hist.Hist(*axes, data=values) for values in orders(3, (200, 50, 100), rng)]
-    cube = mhou.Prediction(
-        dict(zip(["LO", "NLO", "NNLO"], hists, strict=True)), **PHYSICS, name="x"
-    )
-    band = cube.band()
-    columns = [band.central, *band.interval(0.68)]
+    hists = varied_hists(uneven_axes(shape, rng), rng)
+    hists = hists if len(shape) == 1 else {order: hists[order] for order in ("LO", "NLO", "NNLO")}
+    made = mhou.Prediction(hists, name="x", scale=125, born_power=2)
+    plain = {suffix: folder / f"plain.{suffix}" for suffix in ("root", "json")}
 
-    def with_uproot(count):
-        with uproot.recreate(folder / "plain.root") as file:
-            file.update({str(i): h for i, h in enumerate((hists * 2)[:count])})
+    def write_root():
+        with uproot.recreate(plain["root"]) as file:
+            file.update({str(i): h for i, h in enumerate(hists.values())})
 
-    def write(suffix):
-        return lambda: mhou.write(band, folder / f"bands.{suffix}", levels=[0.68])
+    def write_json():
+        lists = [h.values(flow=True).ravel().tolist() for h in hists.values()]
+        plain["json"].write_text(json.dumps(lists))
 
-    table = np.column_stack([column.ravel() for column in columns * 3])
-    jobs = [
-        ("write ROOT", write("root"), "uproot", lambda: with_uproot(4)),
-        (
-            "write JSON",
-            write("json"),
-            "json.dumps",
-            lambda: json.dumps([c.tolist() for c in columns]),
-        ),
-        ("write CSV", write("csv"), "numpy.savetxt", lambda: np.savetxt(io.StringIO(), table)),
-        ("save ROOT", lambda: cube.save(folder / "x.root"), "uproot", lambda: with_uproot(3)),
-        (
-            "open that again",
-            lambda: mhou.open(folder / "x.root")["x"],
-            "uproot",
-            lambda: [h.values() for h in uproot.open(folder / "plain.root").values()],
-        ),
-        (
-            "attach and band",
-            lambda: mhou.attach(hists[1], cube, order="NLO").band().interval(),
-            "the band alone",
-            lambda: cube.band(order="NLO").interval(),
-        ),
-    ]
-    for name, ours, peer, floor in jobs:
-        times = [best(job, repeat=1) for job in (ours, floor)]
-        memory = None if name in ("write JSON", "write CSV") else peak(ours)  # too slow to trace
-        yield Row(f"1e6 uneven bins in 3D: {name}", times[0], peer, times[1], memory)
-    start = command(sys.executable, "-c", "import hist, uproot", repeat=2)
-    seconds = command(MHOU, "bands", folder / "x.root", "--method", "chbar", repeat=2)
-    yield Row("mhou bands, 1e6 saved bins", seconds, "import hist, uproot", start)
+    def read_root():
+        with uproot.open(plain["root"]) as file:
+            return [h.values() for h in file.values()]
+
+    floors = {
+        "root": ("uproot", write_root, read_root),
+        "json": ("json", write_json, lambda: np.array(json.loads(plain["json"].read_text()))),
+    }
+    for suffix, (other, write, read) in floors.items():
+        path, what = folder / f"x.{suffix}", f"{len(hists)} histograms of {size}, .{suffix}"
+        yield measure(f"save {what}", partial(made.save, path), other, write)
+        yield measure(f"open {what}", lambda path=path: mhou.open(path)["x"], other, read)
+    if len(shape) > 1:
+        read = f"import uproot; [h.to_hist() for h in uproot.open({str(plain['root'])!r}).values()]"
+        ours = mhou_command("bands", folder / "x.root", "--method", "chbar")
+        yield measure(f"mhou bands, {size} from .root", ours, "uproot", python_command(read))
 
 
-def small(folder):
-    start = command(sys.executable, "-c", "import hist", repeat=3)
-    for words in (["ls"], ["compare", "--observable", "y34"], ["survey"]):
-        seconds = command(MHOU, words[0], HIGGS, *words[1:], repeat=2)
-        yield Row(f"mhou {words[0]}, the Higgs run", seconds, "import hist", start)
-    draw = (
+def many_files(folder):
+    files = [path for path in HIGGS.glob("*y34*") if "taucut" not in path.name]
+    for i in range(10_000 // len(files) + 1):
+        for path in files:
+            text = path.read_text().replace("y34", f"x{i}")
+            (folder / path.name.replace("y34", f"x{i}")).write_text(text)
+    jobs = {
+        "one observable": lambda: mhou.open(folder)["x7"].band(),
+        "every band": lambda: [p.band() for p in mhou.open(folder).values()],
+    }
+    for name, job in jobs.items():
+        yield measure(
+            f"1e4 MCFM files: {name}",
+            job,
+            "numpy.loadtxt of all",
+            lambda: list(map(np.loadtxt, folder.iterdir())),
+        )
+    yield from commands(folder, "1e4 MCFM files")
+
+
+def commands(folder, name):
+    load = f"import glob, hist, numpy; [numpy.loadtxt(p) for p in glob.glob({f'{folder}/*'!r})]"
+    for word in ("ls", "bands"):
+        ours, floor = mhou_command(word, folder), python_command(load)
+        yield measure(f"mhou {word}, {name}", ours, "import hist, loadtxt of all", floor)
+
+
+def drawn(figure):
+    figure.savefig(io.BytesIO())
+    plt.close(figure)
+
+
+def bare_figure(prediction):
+    """Three panels with three lines and three bands each; or two maps."""
+    edges, values = [axis.edges for axis in prediction.axes], prediction.cumulative
+    figure, panels = plt.subplots(4 - len(edges), layout="constrained", figsize=(6, 6.6))
+    for ax in panels:
+        if len(edges) == 2:
+            figure.colorbar(ax.pcolormesh(*edges, values[-1].T))
+            continue
+        for order in values:
+            ax.stairs(order, *edges, label="order")
+            ax.fill_between(edges[0][1:], 0.9 * order, 1.1 * order, step="pre")
+        ax.legend(loc="upper right")
+    return figure
+
+
+def plots(folder):
+    plt.switch_backend("agg")
+    rng = np.random.default_rng(3)
+    for name, shape in {
+        "20 bins": (20,),
+        "1e4 bins": (10_000,),
+        "1000^2 bins": (1000, 1000),
+    }.items():
+        made = mhou.Prediction(varied_hists(uneven_axes(shape, rng), rng))
+        yield measure(
+            f"plot, {name}",
+            lambda made=made: drawn(plotting.plot(made)),
+            "matplotlib",
+            lambda made=made: drawn(bare_figure(made)),
+        )
+    floor = python_command(
         "import matplotlib.pyplot as p, mplhep, io\n"
         "for _ in range(4): p.subplots(3, layout='constrained')[0].savefig(io.BytesIO())"
     )
-    floor = command(sys.executable, "-c", draw, repeat=2)
     for words in (["bands", "--plot", folder / "x.pdf"], ["report", "-o", folder / "x.html"]):
-        seconds = command(MHOU, words[0], HIGGS, *words[1:], repeat=2)
-        yield Row(f"mhou {words[0]}, with 4 figures", seconds, "4 empty figures", floor)
+        ours = mhou_command(words[0], HIGGS, *words[1:])
+        yield measure(f"mhou {words[0]}, with 4 figures", ours, "4 empty figures", floor)
 
 
 def run():
+    yield measure(
+        "mhou --help", mhou_command("--help"), "import numpy", python_command("import numpy")
+    )
+    yield measure(
+        "mhou plugins", mhou_command("plugins"), "import hist", python_command("import hist")
+    )
+    yield from commands(HIGGS, "the Higgs run")
     with tempfile.TemporaryDirectory() as folder:
-        yield from large(Path(folder))
-        yield from small(Path(folder))
+        yield from many_files(Path(folder))
+    with tempfile.TemporaryDirectory() as folder:
+        yield from saved(Path(folder), (20,), "20 bins")
+        yield from saved(Path(folder), (200, 50, 100), "1e6 uneven bins in 3D")
+        yield from plots(Path(folder))

@@ -7,6 +7,7 @@ its docstring heads its part of the table.
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import tracemalloc
 from dataclasses import dataclass
@@ -15,6 +16,10 @@ from pathlib import Path
 # One thread, so that CPU time is comparable between tools. Import this module before numpy.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ[variable] = "1"
+
+# An installed package has its bytecode, so commands may keep theirs, in a scratch folder.
+_BYTECODE = tempfile.TemporaryDirectory()
+os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=_BYTECODE.name)
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "data"
 

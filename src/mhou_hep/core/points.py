@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, TypeAlias
 
 from .errors import MhouError
@@ -50,8 +50,10 @@ def point_set(name: int | str, r: float = 2.0) -> list[Point]:
     return [as_point((r**i, r**j)) for i, j in POINT_SETS[name]]
 
 
-def find_point(wanted: Point, present: Iterable[Point]) -> Point | None:
+def find_point(wanted: Point, present: Collection[Point]) -> Point | None:
     """The point among ``present`` that is ``wanted`` up to the rounding of its factors."""
+    if wanted in present:
+        return wanted
 
     def distance(point: Point) -> float:
         return max(abs(math.log(a / b)) for a, b in zip(point, wanted, strict=True))
