@@ -1,4 +1,5 @@
 import json
+import os
 
 import hist
 import numpy as np
@@ -132,3 +133,11 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         interrupted()
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("a.csv", "old")]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes here")
+def test_a_pipe_is_not_replaced_by_a_file(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe.json")
+    with pytest.raises(mhou.MhouError, match="a pipe or a device"):
+        simple([1, 2]).save(pipe)
+    assert pipe.is_fifo()

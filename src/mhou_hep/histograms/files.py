@@ -16,8 +16,9 @@ from mhou_hep.core.errors import MhouError
 def check_output(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Path:
     """The real path of an output, which must lie in a folder and be none of the ``inputs``."""
     target = Path(path).expanduser().resolve()
-    if target.is_dir():
-        raise MhouError(f"{path} is a folder. Give the name of a file.")
+    if target.exists() and not target.is_file():
+        what = "a folder" if target.is_dir() else "a pipe or a device"
+        raise MhouError(f"{path} is {what}. Give the name of a file.")
     if not target.parent.is_dir():
         raise MhouError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     if target.exists() and any(p.exists() and target.samefile(p) for p in inputs):

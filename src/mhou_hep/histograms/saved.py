@@ -177,19 +177,13 @@ class SavedFile:
         with self._checked():
             axes = [ax.build(description) for description in entry["axes"]]
             ax.check_size(ax.extent(axes))
-            read = functools.cache(self._read_object)
+            read = functools.cache(functools.partial(self._read_object, axes))
 
             def array(data: Any) -> Any:
                 if isinstance(data, dict):
                     ((part, name),) = data.items()
-                    stored = read(name)[part]
-                    padded = (
-                        [ax.with_flow(a, True, True) for a in axes] if fits_root(axes) else None
-                    )
-                    data = stored[1:-1] if padded is None else stored[ax.cells(padded, axes)]
-                elif not isinstance(data, list):
-                    return data
-                return finite(data, "an array").reshape(ax.extent(axes))
+                    return read(name)[part]
+                return _on_cells(data, axes) if isinstance(data, list) else data
 
             layers = {_layer(item): array(item["data"]) for item in entry["layers"]}
             if not layers or not all(isinstance(a, np.ndarray) for a in layers.values()):
@@ -213,10 +207,19 @@ class SavedFile:
             made = Prediction.from_series(series, axes, **meta)
             return Filled.of(made, Totals.from_data(entry["totals"])) if "totals" in entry else made
 
-    def _read_object(self, name: str) -> dict[str, Array]:
+    def _read_object(self, axes: ax.Axes, name: str) -> dict[str, Array]:
+        """The inverse of `Bins.for_root`."""
         with root_errors(name):
             histogram = self._root[name]
-            return {"contents": histogram.values(flow=True), "errors": histogram.errors(flow=True)}
+            parts = {"contents": histogram.values(flow=True), "errors": histogram.errors(flow=True)}
+        cells: Any = slice(1, -1)
+        if fits_root(axes):
+            cells = ax.cells([ax.with_flow(axis, True, True) for axis in axes], axes)
+        return {part: _on_cells(stored[cells], axes) for part, stored in parts.items()}
+
+
+def _on_cells(numbers: Any, axes: ax.Axes) -> Array:
+    return finite(numbers, "an array").reshape(ax.extent(axes))
 
 
 def _layer(item: dict[str, Any]) -> Layer:
