@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,8 @@ from mhou_hep.core import CENTRAL
 from mhou_hep.events import Branches, Chunk, EventSource, Header, Options, need_branches
 from mhou_hep.histograms import open_root, root_errors
 
+#: The most bytes in a basket, after decompression. ROOT itself writes no larger one.
+LARGEST_BASKET = 1 << 30
 _TREES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 _OWN_EVENTS = (
     "The totals are those of the events in the files, and do not hold if these were skimmed."
@@ -42,16 +46,14 @@ def read(path: Path, options: Options, branches: Collection[str], size: int) -> 
         names = set(tree.keys(full_paths=not is_ttree))
         weights = Branches(names, options, lambda name: _title(tree[name]))
         need_branches(branches, names)
-        needed = {name: tree[name] for name in {*branches, *weights.needed}}
         entries = int(tree.num_entries)
+        if entries < 0:
+            raise ValueError(f"it states {entries} entries")
+        # By branch, because uproot evaluates the names that are given to a tree.
+        needed = {name: _slices(tree, name, entries, size) for name in {*branches, *weights.needed}}
     for start in range(0, entries or 1, size):
-        stop = min(start + size, entries)
         with root_errors(path):
-            # By branch, because uproot evaluates the names that are given to a tree.
-            arrays = {
-                name: branch.array(entry_start=start, entry_stop=stop)
-                for name, branch in needed.items()
-            }
+            arrays = {name: next(slices) for name, slices in needed.items()}
         try:
             made = weights.weights(arrays)
         except MhouError as error:
@@ -59,8 +61,33 @@ def read(path: Path, options: Options, branches: Collection[str], size: int) -> 
                 raise
             raise MhouError(f"Counting from entry {start}: {error}") from None
         with root_errors(path):
-            header = _header(path, file, weights, entries) if stop == entries else Header()
+            header = _header(path, file, weights, entries) if start + size >= entries else Header()
         yield Chunk(made, {name: arrays[name] for name in branches}, header)
+
+
+def _slices(tree: Any, name: str, entries: int, size: int) -> Iterator[Any]:
+    """One branch, ``size`` entries at a time. A basket of many chunks is not unpacked for each."""
+    branch = tree[name]
+    if hasattr(branch, "entry_offsets"):
+        ends = branch.entry_offsets
+        for i in range(branch.num_baskets):
+            if not 0 <= (stated := branch.basket_uncompressed_bytes(i)) <= LARGEST_BASKET:
+                raise ValueError(
+                    f'a basket of "{name}" states {stated} bytes; the limit is {LARGEST_BASKET}'
+                )
+    else:
+        ends = list(itertools.accumulate(part.num_entries for part in tree.cluster_summaries))
+    held, first, last = None, 0, 0
+    for start in range(0, entries or 1, size):
+        stop = min(start + size, entries)
+        if held is None or stop > last:
+            place = bisect.bisect_left(ends, stop)
+            first, last = start, min(ends[place], entries) if place < len(ends) else stop
+            held = None  # so that it is freed first
+            held = branch.array(entry_start=first, entry_stop=last)
+            if len(held) != last - first:
+                raise ValueError(f'"{name}" has fewer than the {entries} entries that are stated')
+        yield held[start - first : stop - first]
 
 
 def _title(branch: Any) -> str:

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 
 import mhou_hep as mhou
 from event_makers import NINE, sample
-from mhou_hep.events import Expression, join_orders
+from mhou_hep.events import join_orders
+from mhou_hep.events.expressions import Expression
 
 AXIS = hist.axis.Regular(5, 0, 200)
 

@@ -1,10 +1,10 @@
 """From weighted events to predictions, and the tools from which an event source is built."""
 
 from mhou_hep.histograms.filled import Filled, join_orders
-from mhou_hep.histograms.totals import Header, Totals
+from mhou_hep.histograms.totals import Header
 
 from .branches import Branches
-from .expressions import Expression, need_branches
+from .expressions import need_branches
 from .filling import fill
 from .layouts import Options, weights_from_table
 from .many import fill_files
@@ -15,12 +15,10 @@ __all__ = [
     "Branches",
     "Chunk",
     "EventSource",
-    "Expression",
     "Filled",
     "Header",
     "Options",
     "ScaleWeights",
-    "Totals",
     "fill",
     "fill_files",
     "join_orders",

@@ -14,13 +14,14 @@ from mhou_hep.core.arrays import Array, blocks
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.points import CENTRAL
 from mhou_hep.histograms import axes as ax
-from mhou_hep.histograms.filled import CATEGORIES
+from mhou_hep.histograms.growth import CATEGORIES
 
 from .weights import ScaleWeights
 
 Column = NDArray[Any]
 _GRID = 16384  # steps of the look-up table
-_BLOCK = 9 * 65536  # weights that fit in the cache
+_BITS = 10  # of the place within a regular bin
+_BLOCK = 9 * 80_000  # weights that fit in the cache
 _ASK = -1
 
 
@@ -34,7 +35,9 @@ class Locator:
         self.find: Callable[[Column], Column] = self._ask
         if isinstance(axis, CATEGORIES):
             self.find = self._match
-        elif axis.traits.continuous and size > 4 * _GRID and axis.size < _GRID // 2:
+        elif size > _GRID and _is_even(axis):
+            self.find = self._compute
+        elif size > 4 * _GRID and axis.traits.continuous and axis.size < _GRID // 2:
             self._tabulate()
 
     def _ask(self, values: Column) -> Column:
@@ -46,10 +49,26 @@ class Locator:
         return cells
 
     def _match(self, values: Column) -> Column:
-        places = {category: i for i, category in enumerate(self.axis)}
-        distinct, inverse = np.unique(values, return_inverse=True)
-        found = [places.get(value, self.axis.size) for value in distinct.tolist()]
-        return np.array(found, dtype=np.int32)[inverse]
+        categories = np.array(list(self.axis))
+        if not (categories.size and values.size):
+            return np.full(values.shape, self.axis.size, np.int32)
+        order = np.argsort(categories).astype(np.int32)
+        cells = order.take(np.searchsorted(categories[order], values), mode="clip")
+        return np.where(categories[cells] == values, cells, np.int32(self.axis.size))
+
+    def _compute(self, values: Column) -> Column:
+        """Count fine steps from the first edge. Hist itself decides in the two beside an edge."""
+        start, stop, fine = self.axis.value(0), self.axis.value(self.axis.size), 1 << _BITS
+        scale = fine * self.axis.size / (stop - start)
+        places = np.multiply(values, scale, dtype=float)
+        places += fine + 1 - start * scale
+        places.clip(fine / 2, fine * (self.extent - 0.5), out=places)
+        steps = places.astype(np.int32)  # NaN gives 0 or the lowest integer, and so is asked for.
+        cells: Column = steps >> _BITS
+        steps &= fine - 2
+        if (unsure := np.flatnonzero(steps == 0)).size:
+            cells[unsure] = self._ask(values[unsure])
+        return cells
 
     def _tabulate(self) -> None:
         """Divide the range into fine steps. Hist itself decides in those that hold an edge."""
@@ -77,6 +96,14 @@ class Locator:
         self.find = find
 
 
+def _is_even(axis: ax.Axis) -> bool:
+    """Whether the bins are equal, lie between two flow bins, and are wide beside rounding."""
+    if not isinstance(axis, bh.axis.Regular) or axis.transform or axis.extent != axis.size + 2:
+        return False
+    start, stop = axis.value(0), axis.value(axis.size)
+    return axis.extent < 1 << (31 - _BITS) and abs(start) * axis.size < 1e9 * abs(stop - start)
+
+
 def _cells(locators: Sequence[Locator], columns: Sequence[Column], outside: int) -> Column:
     if len(locators) == 1:
         return locators[0].find(columns[0])
@@ -92,8 +119,8 @@ def accumulate(
     columns: Sequence[Column],
     weights: ScaleWeights,
     events: Column | None,
-) -> Array:
-    """The sums of ``w_i``, ``w_i^2`` and ``w_i w_centre``, shaped (3, cells + 1, points).
+) -> list[Array]:
+    """The sums of ``w_i``, ``w_i^2`` and ``w_i w_centre``, each shaped (cells + 1, points).
 
     The last cell holds what lies outside the axes. ``events`` gives the event of each entry, or is
     None for one entry per event. If the weights have no column for the centre, one is appended.
@@ -105,8 +132,17 @@ def accumulate(
     rows = math.prod(locator.extent for locator in locators) + 1
     size, width = len(weights if events is None else events), len(weights.points)
     centre = weights.points.index(CENTRAL) if CENTRAL in weights.points else None
-    sums = np.zeros((3, rows, width + (centre is None)))
+    sums: dict[int, Array] = {}
     matrix: Any = None
+
+    def add(which: int, factors: Array, ratios: Array) -> None:
+        matrix.data = np.ascontiguousarray(factors)
+        more = matrix @ ratios
+        if centre is None:
+            more = np.column_stack([more, matrix @ np.ones((len(factors), 1))])
+        sums[which] = np.add(sums[which], more, out=sums[which]) if which in sums else more
+
+    # Each block costs a pass over all cells, so large histograms take long blocks.
     for block in blocks(size, max(_BLOCK // max(width, 9), 4 * rows)):
         chosen: Any = block if events is None else events[block]
         nominal = weights.nominal[chosen]
@@ -117,18 +153,13 @@ def accumulate(
         given = weights.ratios[block] if events is None else weights.ratios.take(chosen, 0)
         ratios[...] = given
         parts = [column if len(column) < size else column[block] for column in columns]
-        matrix.row[...] = cells = _cells(locators, parts, rows - 1)
+        matrix.row[...] = _cells(locators, parts, rows - 1)
         squares = nominal * nominal
-        matrix.data = np.ascontiguousarray(nominal)
-        sums[0, :, :width] += matrix @ ratios
-        matrix.data = squares if centre is None else squares * given[:, centre]
-        sums[2, :, :width] += matrix @ ratios
-        matrix.data = squares
-        sums[1, :, :width] += matrix @ np.square(ratios, out=ratios)
-        if centre is None:
-            cells = np.broadcast_to(cells, nominal.shape)
-            sums[0, :, -1] += np.bincount(cells, nominal, rows)
-            sums[1:, :, -1] += np.bincount(cells, squares, rows)
-    if not np.isfinite(sums).all():
+        add(2, squares if centre is None else squares * given[:, centre], ratios)
+        add(0, nominal, ratios)
+        add(1, squares, np.multiply(ratios, ratios, out=ratios))
+    if not sums:
+        return list(np.zeros((3, rows, width + (centre is None))))
+    if not sums[1].max() < 1e300:  # The squares bound the other two, and must still add up.
         raise MhouError("The weights or their squares are not finite. Mend or rescale them.")
-    return sums
+    return [sums[0], sums[1], sums[2]]

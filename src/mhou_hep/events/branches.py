@@ -133,7 +133,8 @@ class Branches:
                     f'"{self.singles[0]}" is zero where the nominal weight is not. Pass '
                     "relative=True or relative=False (--relative, --absolute)."
                 )
-            table = table * divide(nominal, centre, 1.0)[:, None] * (self.options.offset or 1)
+            with np.errstate(all="ignore"):  # What is not finite is refused below.
+                table = table * divide(nominal, centre, 1.0)[:, None] * (self.options.offset or 1)
             relative = False
             notes.append(f'The variations are taken relative to "{self.singles[0]}".')
         elif relative is None:
@@ -142,8 +143,9 @@ class Branches:
             if (relative := self.relative) is not None:
                 meant = "ratios to the nominal weight" if relative else "absolute weights"
                 notes.append(f"By their size, the branches were taken as {meant}.")
+        relative = relative is None or relative
         return weights_from_table(
-            table, points, nominal, self.options, relative=relative is not False, notes=notes
+            table, points, nominal, self.options, relative=relative, notes=notes
         )
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from mhou_hep.core.errors import MhouError
 
-from .weights import is_awkward
+from .weights import first_line, is_awkward
 
 #: The most characters in an expression, and the deepest nesting.
 LONGEST, DEEPEST = 2000, 100
@@ -141,8 +141,7 @@ class Expression:
             with np.errstate(all="ignore"):
                 return self._run(arrays)
         except (TypeError, ValueError, IndexError) as error:
-            reason = str(error).strip().partition("\n")[0]
-            raise MhouError(f'"{self.text}" cannot be worked out: {reason}.') from None
+            raise MhouError(f'"{self.text}" cannot be worked out: {first_line(error)}.') from None
 
     def _step(self, node: ast.AST, depth: int) -> Step:
         if depth > DEEPEST:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,18 +10,19 @@ import boost_histogram as bh
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array
+from mhou_hep.core.arrays import Array, blocks
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.layers import Layer
 from mhou_hep.core.orders import UNSTATED, as_order
 from mhou_hep.core.points import CENTRAL, Point
-from mhou_hep.core.series import Series
 from mhou_hep.histograms import axes as ax
-from mhou_hep.histograms.filled import Filled, grown, remeasured
-from mhou_hep.histograms.prediction import Prediction, Scale
+from mhou_hep.histograms.filled import Filled
+from mhou_hep.histograms.growth import grown
+from mhou_hep.histograms.prediction import Scale
+from mhou_hep.histograms.sums import Sums
 
 from .binning import Column, Locator, accumulate
-from .weights import ScaleWeights, is_awkward
+from .weights import ScaleWeights, first_line, is_awkward
 
 _NAN = "Some values are NaN. As in hist, they count as overflow."
 
@@ -75,7 +77,7 @@ def fill(
             f"weights is a {type(weights).__name__}, which has no scale points. "
             "Make it with scale_weights() or ScaleWeights()."
         )
-    axes = as_axes(axes)
+    axes, order = as_axes(axes), as_order(UNSTATED if order is None else order)
     if named:
         names = [ax.names_of(axis).get("name") or "?" for axis in axes[len(values) :]]
         if sorted(names) != sorted(named):
@@ -97,18 +99,20 @@ def fill(
         with np.errstate(invalid="ignore", over="ignore"):
             sums = accumulate(locators, columns, weights, events)
     except (TypeError, ValueError) as error:
-        reason = str(error).partition("\n")[0]
-        raise MhouError(f"The values do not fit the axes ({reason}).") from None
-    points = list(dict.fromkeys((*weights.points, CENTRAL)))
-    seen = dict(sorted(zip(points, sums[0].sum(axis=0).tolist(), strict=True)))
-    series = Series.from_layers(
-        _layers(sums, points, as_order(order or UNSTATED), ax.extent(axes)),
-        hadronic=bool(hadronic),
-        notes=weights.notes + (_NAN,) * any(locator.met_nan for locator in locators),
+        raise MhouError(f"The values do not fit the axes ({first_line(error)}).") from None
+    points = tuple(dict.fromkeys((*weights.points, CENTRAL)))
+    seen = np.ones(len(sums[0])) @ sums[0]
+    totals = weights.totals_from(
+        dict(sorted(zip(points, seen.tolist(), strict=True))) if events is None else None
     )
-    made = Prediction.from_series(remeasured(series), axes, name=name, sources=weights.sources)
-    made = made.with_coupling(alpha_s=alpha_s, scale=scale, born_power=born_power)
-    return Filled.of(made, weights.totals_from(seen if events is None else None))
+    notes = weights.notes + (_NAN,) * any(locator.met_nan for locator in locators)
+    layers, table = _layers(order, points), _table(sums, points)
+    contents = Sums(tuple(axes), layers, table, bool(hadronic), notes, str(name), weights.sources)
+    made = Filled.of(contents, totals)
+    if alpha_s is None and scale is None and born_power is None:
+        return made
+    coupled = made.with_coupling(alpha_s=alpha_s, scale=scale, born_power=born_power)
+    return Filled.of(coupled, totals)
 
 
 def as_axes(given: Any) -> list[ax.Axis]:
@@ -140,20 +144,30 @@ def _for_axis(axis: ax.Axis, column: Column) -> Column:
     return column
 
 
-def _layers(
-    sums: Array, points: Sequence[Point], order: str, shape: tuple[int, ...]
-) -> dict[Layer, Array]:
-    values, squares, products = sums[:, :-1].transpose(0, 2, 1).copy()
-    apart = squares + squares[points.index(CENTRAL)]
-    shifts = apart - 2 * products
-    shifts[shifts < 1e-13 * apart] = 0  # all that rounding leaves of equal weights
-    layers = {}
-    for i, point in enumerate(points):
-        layers[Layer("value", order, point)] = values[i].reshape(shape)
-        layers[Layer("error", order, point)] = np.sqrt(squares[i]).reshape(shape)
-        if point != CENTRAL:
-            layers[Layer("shift_error", order, point)] = np.sqrt(shifts[i]).reshape(shape)
-    return layers
+@functools.lru_cache(maxsize=64)
+def _layers(order: str, points: tuple[Point, ...]) -> tuple[Layer, ...]:
+    """The rows of `_table`."""
+    return (
+        *(Layer("value", order, point) for point in sorted(points)),
+        *(Layer("error", order, point) for point in sorted(points)),
+        *(Layer("shift_error", order, point) for point in sorted(points) if point != CENTRAL),
+    )
+
+
+def _table(sums: Sequence[Array], points: tuple[Point, ...]) -> Array:
+    """The values, their errors and the errors of the shifts, from what `accumulate` gives."""
+    width, columns = len(points), np.array(sorted(range(len(points)), key=points.__getitem__))
+    centre = sorted(points).index(CENTRAL)
+    table = np.empty((3 * width - 1, len(sums[0]) - 1))
+    for block in blocks(table.shape[1], 2048):
+        values, squares, products = (part[:-1][block].T[columns] for part in sums)
+        apart = squares + squares[centre]
+        shifts = apart - 2 * products
+        shifts *= shifts > 1e-13 * apart  # all that rounding leaves of equal weights
+        rows = table[:, block]
+        np.concatenate([values, squares, shifts[:centre], shifts[centre + 1 :]], out=rows)
+        np.sqrt(np.abs(rows[width:]), out=rows[width:])
+    return table
 
 
 def _as_array(given: Any) -> Any:
@@ -192,10 +206,9 @@ def _entries(values: Sequence[Any], mask: Any, size: int) -> tuple[list[Column],
             events, *flat = _flattened([np.arange(size), *several.values()])
             several = dict(zip(several, flat, strict=True))
     except (TypeError, ValueError) as error:
-        reason = str(error).strip().partition("\n")[0]
         raise MhouError(
-            f"The values and the mask are not numbers of matching shapes ({reason}). Jagged "
-            "arrays need equal lengths in each event."
+            f"The values and the mask are not numbers of matching shapes ({first_line(error)}). "
+            "Jagged arrays need equal lengths in each event."
         ) from None
     if mask is not None:
         keep = several.pop(len(values), arrays[-1])

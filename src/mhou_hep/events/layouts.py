@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
@@ -26,6 +27,21 @@ _NINE = [(mur, muf) for mur in (0.5, 1.0, 2.0) for muf in (0.5, 1.0, 2.0)]
 #: The usual order of NanoAOD, by the length of a row.
 _USUAL = {9: _NINE, 8: [point for point in _NINE if point != CENTRAL]}
 _TITLE_ITEM = re.compile(r"\[(\d+)\] is ([^;]*)")
+_KINDS: dict[str, tuple[Any, str]] = {
+    "dynamic_scale": (Integral, "MadGraph's number for the central scale"),
+    "family": (str, 'a text that the labels hold, such as "ME_ONLY"'),
+    "missing": (str, '"drop" or "ones"'),
+    "relative": (bool | np.bool_, "True or False"),
+    "runs": (bool | np.bool_, "True or False"),
+    "tree": (str, "the name of a tree"),
+    "branch": (str, "the name of a branch"),
+}
+
+
+@functools.lru_cache(maxsize=16)
+def _chosen(labels: tuple[str, ...], **options: Any) -> ScaleChoice:
+    """Every chunk of a sample has the same labels."""
+    return choose_scales(labels, **options)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,10 +60,17 @@ class Options:
     runs: bool = True
 
     def __post_init__(self) -> None:
+        for name, (kind, wanted) in _KINDS.items():
+            if not isinstance(value := getattr(self, name), kind | None):
+                raise MhouError(f"{name} is {value!r}. Give {wanted}.")
         if self.missing not in (None, "drop", "ones"):
-            raise MhouError(f'missing is {self.missing!r}. Use "drop" or "ones".')
-        if self.labels is not None and not np.iterable(self.labels):
+            raise MhouError(f"missing is {self.missing!r}. Give {_KINDS['missing'][1]}.")
+        if self.labels is not None and not (
+            isinstance(self.labels, Collection) and np.iterable(self.labels)
+        ):
             raise MhouError(f"labels is {self.labels!r}. Give a label for each weight of a row.")
+        if isinstance(self.labels, Set):
+            raise MhouError("labels is a set, which has no order. Give a list.")
         if self.offset is not None and not (
             isinstance(self.offset, Real) and 0 < float(self.offset) < math.inf
         ):
@@ -56,7 +79,7 @@ class Options:
     def choose(self, labels: Sequence[Any]) -> ScaleChoice:
         """`choose_scales` on labels or pairs of factors, which must hold a variation."""
         texts = [x if isinstance(x, str) else scale_label(as_point(x)) for x in labels]
-        choice = choose_scales(texts, dynamic_scale=self.dynamic_scale, family=self.family)
+        choice = _chosen(tuple(texts), dynamic_scale=self.dynamic_scale, family=self.family)
         if not choice.positions:
             shown = ", ".join(repr(text.strip()) for text in texts[:4]) + ", ..." * (len(texts) > 4)
             found = (
@@ -112,7 +135,7 @@ def weights_from_rows(
         table = np.ones((len(table), len(positions)))
     elif len(positions) < table.shape[1]:
         table = table[:, list(positions.values())]
-    relative = options.relative is not False
+    relative = options.relative is None or bool(options.relative)
     made = weights_from_table(
         table, list(positions), nominal, options, relative=relative, empty=empty, notes=choice.notes
     )
@@ -133,7 +156,10 @@ def _table(rows: Any) -> tuple[NDArray[Any], Mask]:
             raise TypeError
         counts = np.ma.filled(ak.to_numpy(ak.num(rows, axis=1)), 0)
     except (TypeError, ValueError, IndexError):
-        raise MhouError("The scale weights must be one list of numbers for each event.") from None
+        raise MhouError(
+            "The scale weights must be one list of numbers for each event. Give such rows, records "
+            "of branches, or the paths of files."
+        ) from None
     width, empty = int(counts.max()), counts == 0
     if (odd := ~empty & (counts != width)).any():
         raise MhouError(
@@ -147,6 +173,7 @@ def _table(rows: Any) -> tuple[NDArray[Any], Mask]:
     return table, empty
 
 
+@np.errstate(over="ignore", invalid="ignore")  # What is not finite is refused by ScaleWeights.
 def weights_from_table(
     table: Any,
     points: Sequence[Point],

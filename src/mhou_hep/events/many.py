@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mhou_hep.core.errors import MhouError, warn
 from mhou_hep.core.orders import UNSTATED, as_order
 from mhou_hep.histograms.filled import Filled
 from mhou_hep.histograms.prediction import Prediction
-from mhou_hep.histograms.totals import Totals
 from mhou_hep.io.discovery import Paths
 from mhou_hep.io.progress import tracked
 
@@ -77,10 +78,7 @@ class _Job:
 
 
 def _added(sums: dict[str, Any], more: dict[str, Filled]) -> dict[str, Filled]:
-    """The sums, with only a tally for their totals, so that each further one costs the same."""
-    added = {name: sums[name] + part if sums else part for name, part in more.items()}
-    totals = Totals.of(next(iter(added.values())).totals.tally)
-    return {name: Filled.of(made, totals) for name, made in added.items()}
+    return {name: sums.get(name, 0) + part for name, part in more.items()}
 
 
 def fill_files(
@@ -93,7 +91,7 @@ def fill_files(
     branches: Collection[str] = (),
     executor: Any = None,
     skip_bad: bool = False,
-    progress: bool = True,
+    progress: bool | Callable[[list[Path]], Iterable[Path]] = True,
     chunk_size: int = CHUNK_SIZE,
     **options: Any,
 ) -> dict[str, Filled]:
@@ -107,7 +105,7 @@ def fill_files(
         Files, globs or folders.
     histograms
         For each name, the axes and a value for each: ``{"met": (axis, "MET_pt")}``. A value is an
-        `Expression`, or a function of a mapping from branch names to arrays.
+        expression of branches, or a function of a mapping from branch names to arrays.
     order
         The order of the sample.
     cut, factor
@@ -122,7 +120,8 @@ def fill_files(
         Leave out, with a warning, files that cannot be used. Their events are then missing from
         the totals too, so that the normalisation holds. By default such a file fails the job.
     progress
-        Show a progress bar in a terminal or a notebook.
+        Whether to show a progress bar in a terminal or a notebook; or a function that wraps the
+        list of files, as ``tqdm`` does.
     chunk_size
         The events that are in memory at a time.
     options
@@ -130,9 +129,14 @@ def fill_files(
     """
     if unknown := options.keys() - {field.name for field in dataclasses.fields(Options)}:
         raise MhouError(f"{min(unknown)}= is not an option of fill_files or scale_weights.")
-    if not isinstance(chunk_size, int) or chunk_size < 1:
-        raise MhouError(f"chunk_size is {chunk_size!r}. Give a number of events.")
-    needed = {branches} if isinstance(branches, str) else set(branches)
+    if not isinstance(chunk_size, int | np.integer) or chunk_size < 1:
+        raise MhouError(f"chunk_size is {chunk_size!r}. Give a whole number of events.")
+    names = (
+        list(branches) if np.iterable(branches) and not isinstance(branches, str) else [branches]
+    )
+    if not all(isinstance(name, str) for name in names):
+        raise MhouError(f'branches is {branches!r}. Give their names: ["MET_pt"].')
+    needed = set(map(str, names))
 
     def parsed(value: Any) -> Any:
         if isinstance(value, str):
@@ -151,17 +155,17 @@ def fill_files(
             'Give each histogram its axes and a value for each: {"met": (axis, "MET_pt")}.'
         )
     cut, factor = (None if value is None else parsed(value) for value in (cut, factor))
-    order = as_order(order or UNSTATED)
-    job = _Job(wanted, cut, factor, frozenset(needed), order, Options(**options), chunk_size)
+    order = as_order(UNSTATED if order is None else order)
+    job = _Job(wanted, cut, factor, frozenset(needed), order, Options(**options), int(chunk_size))
     files = event_files(paths)
     with contextlib.closing(_results(job, files, executor)) as results:
-        shown = tracked(files, "Filling") if progress else files
+        bar = functools.partial(tracked, description="Filling") if progress else iter
+        shown = progress(files) if callable(progress) else bar(files)
         return _gathered(files, (next(results) for _ in shown), skip_bad)
 
 
 def _gathered(files: list[Path], results: Iterable[Any], skip_bad: bool) -> dict[str, Filled]:
     sums: dict[str, Filled] = {}
-    parts: dict[str, Any] = {}
     skipped: list[MhouError] = []
     for result, path in zip(results, files, strict=True):
         if isinstance(result, MhouError):
@@ -170,12 +174,11 @@ def _gathered(files: list[Path], results: Iterable[Any], skip_bad: bool) -> dict
             warn(f"Skipped a file. {result}")
             skipped.append(result)
             continue
-        parts.update(next(iter(result.values())).totals.parts)
         with naming(path):
             sums = _added(sums, result)
     if not sums:
         raise MhouError(f"None of the {len(files)} files could be used. {skipped[0]}")
-    totals = Totals(parts)
+    totals = next(iter(sums.values())).totals
     for doubt in totals.tally.doubts():
         warn(doubt)
     note = f"{len(skipped)} of {len(files)} files were skipped, and are not in the totals."

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import operator
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
@@ -25,6 +26,7 @@ from .weights import ScaleWeights, is_awkward
 
 #: The events that are read at a time.
 CHUNK_SIZE = 100_000
+_EVENT_SUFFIX = re.compile(r"(?i)\.(root|lhe)(\.|$)")
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class EventSource:
 
 def event_files(paths: Paths) -> list[Path]:
     """The files that paths, globs and folders name, each once."""
+    if not isinstance(paths, os.PathLike | Iterable):
+        raise MhouError(f"paths is {paths!r}. Give files, globs or folders.")
     files = find_files(paths)
     if within := next((file for file in files if file.within), None):
         raise MhouError(f'Give the file {within.path} alone, and tree="{within.within}" (--tree).')
@@ -59,7 +63,7 @@ def event_files(paths: Paths) -> list[Path]:
     found = [
         file.path.resolve()
         for file in files
-        if file.named or {".root", ".lhe"} & set(file.path.suffixes) or _source(file.path)
+        if file.named or _EVENT_SUFFIX.search(file.path.name) or _source(file.path)
     ]
     if not found:
         raise MhouError(f"There are no event files in {paths}. Give ROOT or LHE files.")
@@ -105,7 +109,7 @@ class FileReading:
             )
         tally, header = Tally(), Header()
         for chunk in source.read(self.path, self.options, self.branches, self.size):
-            tally, header = tally + chunk.weights.totals.tally, chunk.header
+            tally, header = Tally.of([tally, chunk.weights.totals.tally]), chunk.header
             yield chunk
         tally.check(missing=self.options.missing, offset=self.options.offset)
         self.totals = Totals.of(tally, header, str(self.path))
@@ -185,8 +189,10 @@ def scale_weights(
 
 
 def _from_arrays(source: Any, options: Options) -> ScaleWeights:
+    if hasattr(source, "num_entries"):
+        raise MhouError("Give the path of the ROOT file, or tree.arrays(), and not the tree.")
     if isinstance(source, Mapping) or (is_awkward(source) and source.fields):
-        names = list(source) if isinstance(source, Mapping) else source.fields
+        names = [name for name in getattr(source, "fields", source) if isinstance(name, str)]
         branches = Branches(names, options, lambda name: title_of(source[name]))
         return branches.weights(source)
     if options.nominal is None or isinstance(options.nominal, str):

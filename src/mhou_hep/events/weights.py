@@ -15,10 +15,17 @@ from mhou_hep.core.errors import MhouError
 from mhou_hep.core.points import CENTRAL, Point, as_point, format_points
 from mhou_hep.histograms.totals import Tally, Totals
 
+_LARGEST = 1e200  # sum of weights: no number of such sums adds up to infinity
+
 
 def is_awkward(array: object) -> bool:
     """Whether this is an awkward array, told without importing awkward."""
     return hasattr(array, "layout") and hasattr(array, "fields")
+
+
+def first_line(error: Exception) -> str:
+    """What numpy or awkward have to say, without the pages that awkward adds."""
+    return str(error).strip().partition("\n")[0]
 
 
 def as_floats(values: Any, what: str) -> NDArray[Any]:
@@ -31,8 +38,9 @@ def as_floats(values: Any, what: str) -> NDArray[Any]:
             raise TypeError(f"they are of type {array.dtype}")
         array = np.asarray(array, None if array.dtype == np.float32 else np.float64)
     except (TypeError, ValueError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise MhouError(f"{what} must be numbers in rows of one length ({reason}).") from None
+        raise MhouError(
+            f"{what} must be numbers in rows of one length ({first_line(error)})."
+        ) from None
     flat = array.ravel("K")
     with np.errstate(all="ignore"):  # One quick pass; only squares that overflow need a second.
         good = np.isfinite(flat @ flat) or np.isfinite(flat).all()
@@ -101,10 +109,14 @@ class ScaleWeights(Displayed):
     def sums(self) -> dict[Point, float]:
         """The sum of weights at each (muR, muF), accumulated in float64."""
         sums = np.zeros(len(self.points))
-        for block in blocks(len(self), 4096):
-            sums += self.nominal[block] @ self.ratios[block].astype(float, copy=False)
-        found = dict(zip(self.points, sums.tolist(), strict=True))
-        return dict(sorted(({CENTRAL: float(self.nominal.sum())} | found).items()))
+        with np.errstate(all="ignore"):
+            for block in blocks(len(self), 4096):
+                sums += self.nominal[block] @ self.ratios[block].astype(float, copy=False)
+            centre = {CENTRAL: float(self.nominal.sum())}
+        found = centre | dict(zip(self.points, sums.tolist(), strict=True))
+        if not all(abs(total) < _LARGEST for total in found.values()):
+            raise MhouError("The sums of weights are not finite, or absurd. Mend or rescale them.")
+        return dict(sorted(found.items()))
 
     def at(self, point: Point = CENTRAL) -> Array:
         """The weight of each event at one (muR, muF)."""
@@ -123,13 +135,19 @@ class ScaleWeights(Displayed):
         return self.totals_from(None)
 
     def totals_from(self, sums: dict[Point, float] | None) -> Totals:
-        """`totals`, without a further pass over the events if the caller has their `sums`."""
+        """`totals`, without a further pass over the events if the caller has their `sums`.
+
+        :meta private:
+        """
         if self._totals is None:
             self._totals = Totals.of(Tally(len(self), sums or self.sums(), self.nominal.sum()))
         return self._totals
 
     def evolve(self, **fields: Any) -> ScaleWeights:
-        """A copy with some attributes replaced, unchecked."""
+        """A copy with some attributes replaced, unchecked.
+
+        :meta private:
+        """
         made = copy.copy(self)
         vars(made).update(fields)
         return made
@@ -148,7 +166,7 @@ class ScaleWeights(Displayed):
                 raise ValueError("it is not one-dimensional")
         except (IndexError, TypeError, ValueError) as error:
             raise MhouError(
-                f"The selection does not fit {len(self)} events ({str(error).splitlines()[0]}). "
+                f"The selection does not fit {len(self)} events ({first_line(error)}). "
                 "Give one truth value per event; a mask on objects goes to fill(..., mask=)."
             ) from None
         return self.evolve(nominal=nominal, ratios=self.ratios[selection], _totals=self.totals)
@@ -160,7 +178,9 @@ class ScaleWeights(Displayed):
                 f"The factor has shape {array.shape}. Give a number, or one for each of "
                 f"{len(self)} events."
             )
-        return self.evolve(nominal=self.nominal * array, _totals=self.totals)
+        with np.errstate(over="ignore"):
+            nominal = as_floats(self.nominal * array, "The weight times its factor")
+        return self.evolve(nominal=frozen(nominal), _totals=self.totals)
 
     __rmul__ = __mul__
 
@@ -168,7 +188,8 @@ class ScaleWeights(Displayed):
         array = as_floats(divisor, "The divisor")
         if not array.all():
             raise MhouError("Cannot divide weights by zero.")
-        return self.__mul__(1 / array.astype(float))
+        with np.errstate(over="ignore"):
+            return self.__mul__(1 / array.astype(float))
 
     def summary(self) -> Summary:
         """The sums of weights, what was found and what was assumed."""

@@ -2,57 +2,34 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import boost_histogram as bh
-import hist
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from mhou_hep.core.arrays import Array, finite
-from mhou_hep.core.coupling import GIVEN, Coupling
+from mhou_hep.core.coupling import Coupling
 from mhou_hep.core.display import Summary
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.layers import Layer
 from mhou_hep.core.orders import UNSTATED
-from mhou_hep.core.points import CENTRAL, Point, as_point, format_points
+from mhou_hep.core.points import CENTRAL, Point, format_points
 from mhou_hep.core.series import Series
 
 from . import axes as ax
+from .growth import CATEGORIES as CATEGORIES
+from .growth import spread, united
 from .prediction import Prediction, Scale
+from .sums import Sums, given_fields, remeasured
 from .totals import Totals
 from .units import is_cross_section
 
-CATEGORIES = (bh.axis.StrCategory, bh.axis.IntCategory)
-
-
-def grown(axis: ax.Axis, values: NDArray[Any]) -> ax.Axis:
-    """A copy of the axis as it would be after a fill."""
-    probe: Any = hist.Hist(copy.deepcopy(axis))
-    if axis.traits.growth and values.size:
-        probe.fill(values)
-    made = probe.axes[0]
-    vars(made).update(ax.names_of(axis))
-    return made
-
-
-def _given(coupling: Coupling) -> dict[str, Any]:
-    """The fields that the user has set."""
-    return {
-        key: getattr(coupling, key)
-        for name in ("alpha_s", "born_power")
-        if getattr(coupling, f"{name}_origin").startswith(GIVEN)
-        for key in (name, f"{name}_origin")
-    }
-
-
-def remeasured(series: Series) -> Series:
-    """Measure the coupling on the contents as they now are. The user's own values stay."""
-    coupling = dataclasses.replace(series.measure_coupling(), **_given(series.coupling))
-    return series.evolve(coupling=coupling)
+#: What adding, pickling and ``isinstance`` look up, none of which needs the series.
+_WITHOUT_SERIES = frozenset(
+    ("totals", "_sums", "_pending", "__class__", "__add__", "__radd__", "__reduce_ex__")
+)
 
 
 class Filled(Prediction):
@@ -63,14 +40,38 @@ class Filled(Prediction):
     each by itself, and add them afterwards.
     """
 
+    #: The sums of weights from before any selection, which ``totals.sums()`` gives by point.
     totals: Totals
+    _sums: Sums | None = None
+    # Most partial results are only ever added. So the series, its visible bins and its coupling
+    # are made from the sums when the first attribute is read.
+    _pending = False
+
+    if not TYPE_CHECKING:
+
+        def __getattribute__(self, name):
+            state = object.__getattribute__(self, "__dict__")
+            if state.get("_pending") and name not in _WITHOUT_SERIES:
+                state.update(vars(state["_sums"].prediction()), _pending=False)
+            return object.__getattribute__(self, name)
 
     @classmethod
-    def of(cls, prediction: Prediction, totals: Totals) -> Filled:
-        """Give a prediction its totals."""
+    def of(cls, contents: Prediction | Sums, totals: Totals) -> Filled:
+        """Give contents their totals.
+
+        :meta private:
+        """
         made = object.__new__(cls)
-        vars(made).update(vars(prediction), totals=totals)
+        if isinstance(contents, Filled) and contents._sums and contents._pending:
+            contents = contents._sums
+        if isinstance(contents, Sums):
+            vars(made).update(_sums=contents, _pending=True, totals=totals)
+        else:
+            vars(made).update(vars(contents), totals=totals)
         return made
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return Filled.of, (self._sums or self._plain(), self.totals)
 
     def _plain(self) -> Prediction:
         return super().with_series(self.full)
@@ -87,40 +88,42 @@ class Filled(Prediction):
         """Add a partial result. The coupling is measured anew on the sum."""
         if not isinstance(other, Filled):
             return self if isinstance(other, int) and not other else self._plain() + other
-        parts = [self._summand(other), other._summand(self, first=False)]
-        total = parts[0] + parts[1]
-        return Filled.of(total.with_series(remeasured(total.full)), self.totals + other.totals)
+        totals = self.totals + other.totals
+        if not (self.totals.empty or other.totals.empty):
+            mine, theirs = (part._sums or Sums.of(part) for part in (self, other))
+            if mine and theirs and mine.is_like(theirs):
+                return Filled.of(mine.plus(theirs), totals)
+        axes = list(map(united, self.axes, other.axes))
+        total = self._summand(other, axes) + other._summand(self, axes, first=False)
+        return Filled.of(total.with_series(remeasured(total.full)), totals)
 
     def __radd__(self, other: Prediction | int) -> Prediction:
         return other + self._plain() if isinstance(other, Prediction) else self + other
 
-    def _summand(self, other: Filled, *, first: bool = True) -> Prediction:
-        """Without the measured coupling, and on the categories that either part has grown."""
-        series = self.full.evolve(coupling=Coupling(**_given(self.coupling)))
-        if self._is_empty() and not (first and other._is_empty()) and self.orders == other.orders:
+    def _summand(self, other: Filled, grown: list[Any], *, first: bool = True) -> Prediction:
+        """Without the measured coupling, and on those of the ``grown`` axes that are not None."""
+        series = self.full.evolve(coupling=Coupling(**given_fields(self.full.coupling)))
+        if self.totals.empty and not (first and other.totals.empty) and self.orders == other.orders:
             # No event was there to show which scale points the sample has.
             zeros = {layer: np.zeros(series.shape) for layer in other.full.variations}
             series = series.evolve(variations=zeros, notes=())
         axes = list(self.axes)
-        for i, (mine, theirs) in enumerate(zip(self.axes, other.axes, strict=False)):
-            if isinstance(mine, CATEGORIES) and mine.traits.growth and type(mine) is type(theirs):
-                start, more = (mine, theirs) if first else (theirs, mine)
-                axes[i] = grown(start, np.array(list(more)))
-                series = _spread(series, i - len(axes), list(mine), list(axes[i]))
+        for i, axis in enumerate(grown):
+            if axis is not None and axis != axes[i]:
+                if isinstance(series.alpha_s, np.ndarray):
+                    raise MhouError(
+                        "A coupling for each bin does not extend to the bins that an axis has "
+                        "grown. Add the parts first, and then call .with_coupling()."
+                    )
+                series, axes[i] = spread(series, i - len(axes), axes[i], axis), axis
         return super().with_series(series, axes)
-
-    def _is_empty(self) -> bool:
-        return not any(part.tally.events for part in self.totals.parts.values())
 
     def with_totals(self, sums: Mapping[Point, float]) -> Filled:
         """The same contents, with the sums of weights from before a skim, by (muR, muF).
 
         Parts that are given the same sums count them once when they are added.
         """
-        if not isinstance(sums, Mapping):
-            raise MhouError("Give the totals by scale point: {(1, 1): 120.0, (2, 2): 98.5, ...}.")
-        checked = {as_point(at): float(finite(total, "A total", ())) for at, total in sums.items()}
-        return Filled.of(self, self.totals.with_sums(checked))
+        return Filled.of(self, self.totals.with_sums(sums))
 
     def to_cross_section(self, cross_section: float | None = None, unit: str = "pb") -> Prediction:
         """The cross section per bin. The variations change both the rate and the shape.
@@ -133,16 +136,18 @@ class Filled(Prediction):
         unit
             The unit of the result.
         """
-        if not is_cross_section(unit):
+        if not (isinstance(unit, str) and is_cross_section(unit)):
             raise MhouError(f'unit is {unit!r}. Give that of a cross section, such as "pb".')
         if cross_section is None:
             divisor = self.totals.exposure()
-        elif finite(cross_section, "The cross section", ()) > 0:
-            divisor = self._total(self.totals.sums(), CENTRAL) / cross_section
+        elif (size := float(finite(cross_section, "The cross section", ()))) > 0:
+            divisor = self._total(self.totals.sums(), CENTRAL) / size
         else:
             raise MhouError(f"The cross section is {cross_section}. Give a positive number.")
         if not divisor > 0:
-            raise MhouError("The sample has no events, so it cannot be normalised.")
+            raise MhouError(
+                "The sample has no events, or no positive sum of weights. Add more events first."
+            )
         series = (self._plain() / divisor).full
         made = self._reported(series, "pb" if cross_section is None else unit)
         return made.to_unit(unit)
@@ -176,7 +181,7 @@ class Filled(Prediction):
 
     @staticmethod
     def _total(sums: Mapping[Point, float], point: Any) -> float:
-        if not sums.get(point, 0) > 0:
+        if not 0 < sums.get(point, 0) < np.inf:
             raise MhouError(
                 f"The sum of weights before the selection is {sums.get(point, 'not known')} at "
                 f"{format_points([point])}. It must be positive: add more events first."
@@ -204,20 +209,6 @@ class Filled(Prediction):
         """The central values as a table, and the report on the events."""
         summary = super().summary()
         return dataclasses.replace(summary, facts=[*summary.facts, *self.totals.describe()])
-
-
-def _spread(series: Series, along: int, old: list[Any], new: list[Any]) -> Series:
-    """Move categories to their new places, with zeros in the others."""
-    if old == new:
-        return series
-    places = {category: i for i, category in enumerate(old)}
-    source = [places.get(category, -1) for category in new]
-
-    def move(array: Array) -> Array:
-        padding = [(0, int(i == along)) for i in range(-array.ndim, 0)]
-        return np.pad(array, padding).take(source, axis=along)
-
-    return series.rearranged(move)
 
 
 def join_orders(
@@ -252,10 +243,11 @@ def join_orders(
             raise MhouError("Only some of the samples are hadronic. Join those of one process.")
     axes = ax.common_flow(*(sample.axes for sample in samples))
     parts = [sample.to_unit(first.unit).on(axes).full for sample in samples]
+    given = {key: value for part in parts for key, value in given_fields(part.coupling).items()}
     series = Series.from_layers(
         {layer: array for part in parts for layer, array in part.layers().items()},
         hadronic=first.hadronic,
-        coupling=Coupling(**{k: v for part in parts for k, v in _given(part.coupling).items()}),
+        coupling=Coupling(**given),
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
     )
     sources = tuple(source for sample in samples for source in sample.sources)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import math
-import operator
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -29,7 +27,14 @@ WILD = "have a ratio below 0 or above 10, which is kept as it is"
 def _added(sums: Iterable[Mapping[Point, float]]) -> dict[Point, float]:
     sums = list(sums)
     points = sorted({point for part in sums for point in part})
-    return {point: math.fsum(part.get(point, 0.0) for part in sums) for point in points}
+    return {point: math.fsum([part.get(point, 0.0) for part in sums]) for point in points}
+
+
+def checked_sums(sums: Mapping[Point, float]) -> dict[Point, float]:
+    """Sums of weights that a user or a plugin gives."""
+    if not isinstance(sums, Mapping) or not sums:
+        raise MhouError("Give the totals by scale point: {(1, 1): 120.0, (2, 2): 98.5, ...}.")
+    return {as_point(at): float(finite(total, "A total", ())) for at, total in sums.items()}
 
 
 @dataclass(frozen=True)
@@ -43,13 +48,18 @@ class Tally:
     dropped: float = 0.0
     counts: Counter[str] = field(default_factory=Counter)
 
-    def __add__(self, other: Tally) -> Tally:
-        return Tally(
-            self.events + other.events,
-            _added(part.sums for part in (self, other) if part.events) or self.sums,
-            self.nominal + other.nominal,
-            self.dropped + other.dropped,
-            self.counts + other.counts,
+    @classmethod
+    def of(cls, tallies: Sequence[Tally]) -> Tally:
+        """The sum of one or more."""
+        counts: Counter[str] = Counter()
+        for tally in tallies:
+            counts.update(tally.counts)
+        return cls(
+            sum(tally.events for tally in tallies),
+            _added(tally.sums for tally in tallies if tally.events) or tallies[0].sums,
+            math.fsum(tally.nominal for tally in tallies),
+            math.fsum(tally.dropped for tally in tallies),
+            counts,
         )
 
     @property
@@ -122,6 +132,14 @@ class Header:
     problem: str = ""
     notes: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if self.convention not in ("average", "sum", None):
+            raise MhouError(f'The convention is {self.convention!r}. Use "average" or "sum".')
+        if self.cross_section is not None and finite(self.cross_section, "cross_section", ()) <= 0:
+            raise MhouError(f"cross_section is {self.cross_section}. Leave out a dummy value.")
+        if self.sums is not None:
+            object.__setattr__(self, "sums", checked_sums(self.sums))
+
 
 @dataclass(frozen=True)
 class _Part:
@@ -156,8 +174,6 @@ class _Part:
             number(read["dropped"]),
             Counter({kind: int(count) for kind, count in read["counts"].items()}),
         )
-        if stated["convention"] not in ("average", "sum", None):
-            raise ValueError(f"unknown convention {stated['convention']!r}")
         header = Header(
             convention=stated["convention"],
             cross_section=number(stated["cross_section"]) if stated["cross_section"] else None,
@@ -197,14 +213,23 @@ class _Part:
         return tally.nominal / stated
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Totals:
     """The sums of weights from before any selection.
 
     Each set of events that was read counts once, however many selections of it are added up.
     """
 
-    parts: Mapping[str, _Part]
+    #: The parts by key, in groups of falling size, so that adding one copies few of the others.
+    groups: tuple[Mapping[str, _Part], ...]
+
+    @property
+    def parts(self) -> dict[str, _Part]:
+        """Each set of events, under a key of its own."""
+        return {key: part for group in self.groups for key, part in group.items()}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Totals) and self.parts == other.parts
 
     @classmethod
     def of(cls, tally: Tally, header: Header | None = None, file: str = "") -> Totals:
@@ -212,7 +237,7 @@ class Totals:
         # Rounded, because the last digits depend on the size of the chunks.
         mark = repr((file, tally.events, [f"{total:.8g}" for total in tally.sums.values()]))
         key = hashlib.sha256(mark.encode()).hexdigest()[:32] if file else uuid.uuid4().hex
-        return cls({key: _Part(tally, header or Header())})
+        return cls(({key: _Part(tally, header or Header())},))
 
     def to_data(self) -> dict[str, Any]:
         """As JSON data."""
@@ -223,19 +248,30 @@ class Totals:
         """The inverse of `to_data`."""
         if not data:
             raise ValueError("the totals are empty")
-        return cls({key: _Part.from_data(part) for key, part in data.items()})
+        return cls(({key: _Part.from_data(part) for key, part in data.items()},))
 
     def __add__(self, other: Totals) -> Totals:
-        return Totals({**self.parts, **other.parts})
+        groups = list(self.groups)
+        for group in other.groups:
+            groups.append(group)
+            while len(groups) > 1 and len(groups[-2]) < 2 * len(groups[-1]):
+                groups[-2:] = [{**groups[-2], **groups[-1]}]
+        return Totals(tuple(groups))
+
+    @property
+    def empty(self) -> bool:
+        """Whether no event was read."""
+        return not any(part.tally.events for group in self.groups for part in group.values())
 
     def overlaps(self, other: Totals) -> bool:
         """Whether some events are in both."""
-        return any(key in self.parts for key, part in other.parts.items() if part.tally.events)
+        keys = [key for key, part in other.parts.items() if part.tally.events]
+        return any(key in group for key in keys for group in self.groups)
 
     @property
     def tally(self) -> Tally:
         """The counts and sums over all events that were read."""
-        return functools.reduce(operator.add, (part.tally for part in self.parts.values()))
+        return Tally.of([part.tally for part in self.parts.values()])
 
     def sums(self) -> dict[Point, float]:
         """The sum of weights at each (muR, muF)."""
@@ -243,7 +279,8 @@ class Totals:
         for key, part in self.parts.items():
             group = frozenset((part.header.sums or {}).items()) if part.shared else key
             before = merged.get(group)
-            merged[group] = _Part(before.tally + part.tally, part.header) if before else part
+            tally = Tally.of([before.tally, part.tally]) if before else part.tally
+            merged[group] = _Part(tally, part.header)
         return _added(part.sums() for part in merged.values())
 
     def exposure(self) -> float:
@@ -259,8 +296,9 @@ class Totals:
 
     def with_sums(self, sums: Mapping[Point, float]) -> Totals:
         """The same events, with sums from before an earlier selection."""
-        header = Header(sums=sums)
-        return Totals({key: _Part(p.tally, header, shared=True) for key, p in self.parts.items()})
+        header = Header(sums=checked_sums(sums))
+        parts = {key: _Part(part.tally, header, shared=True) for key, part in self.parts.items()}
+        return Totals((parts,))
 
     def stated(self) -> list[str]:
         """What the files say of their totals."""
