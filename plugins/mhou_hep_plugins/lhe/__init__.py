@@ -22,7 +22,7 @@ from ._block import BRANCHES, ID, Block, without_comments
 
 #: The most bytes in the header, and in one event.
 LARGEST_HEADER, LARGEST_EVENT = 1 << 26, 1 << 23
-_BLOCK = 1 << 21
+_BLOCK = 1 << 20
 _DECLARED = re.compile(r"(?i)<weight(?:info)?\s([^<>]*)>([^<]*)")
 _INIT = re.compile(r"(?i)<init(?:\s[^<>]*)?>([^<]*)")
 _INIT_END = re.compile(rb"(?i)</init\s{0,99}>")
@@ -55,13 +55,13 @@ def _refuse(path: Path) -> NoReturn:
 
 
 def read(path: Path, options: Options, branches: Collection[str], _size: int) -> Iterator[Chunk]:
-    """The events of a file, a few megabytes at a time."""
+    """The events of a file, a megabyte at a time."""
     for name in ("nominal", "tree", "branch"):
         if getattr(options, name) is not None:
             raise MhouError(f"{name}= does not apply to an LHE file. Leave it out.")
     need_branches(branches, BRANCHES)
     pieces = _pieces(path)
-    text = next(pieces)[0].decode(errors="replace")
+    text = bytes(next(pieces)[0]).decode(errors="replace")
     header, declared = _header(text, path), _declared(text, path)
     if isinstance(options.labels, Mapping):
         if unknown := options.labels.keys() - declared.keys():
@@ -91,7 +91,7 @@ def read(path: Path, options: Options, branches: Collection[str], _size: int) ->
         done += len(weights)
 
 
-def _pieces(path: Path) -> Iterator[tuple[bytes, int]]:
+def _pieces(path: Path) -> Iterator[tuple[memoryview, int]]:
     """The header, runs of whole events, and what follows the last; each with its first line."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     rest, line, in_header = b"", 1, True
@@ -99,11 +99,15 @@ def _pieces(path: Path) -> Iterator[tuple[bytes, int]]:
         with opener(path, "rb") as file:
             while more := file.read(max(_BLOCK, len(rest) // 4)):
                 rest += more
-                while end := _end_of_piece(rest, in_header):
-                    piece, rest, in_header = rest[:end], rest[end:], False
-                    piece = piece if b"\n" in piece else piece.replace(b"\r", b"\n")
-                    yield without_comments(piece), line
+                # A comment that is still open hides all that follows, and stays in the rest.
+                plain = without_comments(rest if b"\n" in rest else rest.replace(b"\r", b"\n"))
+                start = 0
+                while match := (_INIT_END.search if in_header else _EVENT_END.match)(plain, start):
+                    piece = memoryview(plain)[start : match.end()]
+                    yield piece, line
                     line += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")))
+                    start, in_header = match.end(), False
+                rest = rest[start:]
                 if len(rest) > (limit := LARGEST_HEADER if in_header else LARGEST_EVENT):
                     raise MhouError(
                         f"{path}, line {line}: no {'</init>' if in_header else '</event>'} comes "
@@ -120,14 +124,7 @@ def _pieces(path: Path) -> Iterator[tuple[bytes, int]]:
             f"{path}, line {last}: it is cut off before "
             f"{'</init>' if in_header else '</LesHouchesEvents>'}. Copy or generate it again."
         )
-    yield rest, line
-
-
-def _end_of_piece(data: bytes, in_header: bool) -> int:
-    """The end of the header or of the last whole event, outside comments; 0 if there is none."""
-    data = without_comments(data)
-    match = _INIT_END.search(data) if in_header else _EVENT_END.match(data)
-    return match.end() if match else 0
+    yield memoryview(rest), line
 
 
 def _declared(text: str, path: Path) -> dict[str, str]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from mhou_hep import MhouError
@@ -57,7 +56,7 @@ def _aligned_numbers(texts: Array) -> Array | None:
     mantissa = [form.start("unit"), *range(*form.span("fraction"))]
     exponent = list(range(*form.span("exponent")))
     signs = [place for place in (form.start("sign"), form.start("up")) if place >= 0]
-    fixed = np.setdiff1d(np.arange(len(columns)), mantissa + exponent + signs)
+    fixed = list(set(range(len(columns))).difference(mantissa, exponent, signs))
     digits, marks = columns[mantissa + exponent] - np.uint8(ord("0")), columns[signs]
     minus = marks == ord("-")
     plus = marks == ord("+")
@@ -76,8 +75,8 @@ def _aligned_numbers(texts: Array) -> Array | None:
 class Block:
     """Whole events, with the places of their tags. They start in ``line``, after ``done`` more."""
 
-    def __init__(self, data: bytes, path: Path, line: int, done: int) -> None:
-        self.data = data + b"\n<>\n\n".ljust(4 * _WIDEST)
+    def __init__(self, data: bytes | memoryview, path: Path, line: int, done: int) -> None:
+        self.data = b"".join([data, b"\n<>\n\n".ljust(4 * _WIDEST)])
         self.path, self.line, self.done = path, line, done
         self.bytes = np.frombuffer(self.data, np.uint8)
         self.breaks = np.flatnonzero(self.bytes == ord("\n"))
@@ -91,7 +90,7 @@ class Block:
                 raise MhouError(f"{self._place(self.tags[found[0]])}: {fault}")
         self.events, closing = self._find(b"event"), self._find(b"/event")
         both = np.sort(np.concatenate([self.events, closing]))
-        wrong = np.isin(both, closing) != np.arange(len(both)) % 2
+        wrong = (self.bytes[self.tags[both] + 1] == ord("/")) != np.arange(len(both)) % 2
         if wrong.any() or len(both) % 2:
             place = self._place(self.tags[both[wrong.argmax() if wrong.any() else -1]])
             raise MhouError(f"{place}: An event is cut off here. Generate the file again.")
@@ -109,7 +108,7 @@ class Block:
         mask = np.uint64((1 << 8 * len(name[:8])) - 1)
         found = np.flatnonzero(self.names & mask == np.uint64(int.from_bytes(name[:8], "little")))
         following = self.bytes[self.tags[found] + 1 + len(name)]
-        return np.extract((following <= ord(" ")) | (following == ord(">")), found)
+        return found.compress((following <= ord(" ")) | (following == ord(">")))
 
     def _after(self, tags: Array, name: bytes) -> Array:
         """Where the content of each of these tags starts."""
@@ -132,11 +131,16 @@ class Block:
         shift = np.repeat(starts - offsets[:-1], np.diff(first))
         return changes[::2] + shift, changes[1::2] + shift, first[:-1], np.diff(first)
 
+    def _texts(self, starts: Array, width: int) -> Array:
+        """A row of bytes from each start on."""
+        windows = np.ndarray(len(self.data) - width, f"V{width}", self.data, 0, (1,))
+        return np.asarray(windows[starts]).view(np.uint8).reshape(-1, width)
+
     def _numbers(self, starts: Array, ends: Array) -> Array:
         """The number in each span."""
         lengths = (ends - starts).ravel()
         width = min(int(lengths.max(initial=1)), _WIDEST)
-        texts = sliding_window_view(self.bytes, width)[starts.ravel()]
+        texts = self._texts(starts.ravel(), width)
         if lengths.min(initial=width) < width:
             texts[np.arange(width) >= lengths[:, None]] = ord(" ")
         if lengths.max(initial=0) <= width and (quick := _aligned_numbers(texts)) is not None:
@@ -227,7 +231,7 @@ class Block:
             starts, same = self.tags[places], np.ones(len(alike), bool)
             for column, name in enumerate(names):
                 tag = found[name][1][0].partition(b">")[0][: 2 * _WIDEST] + b">"
-                texts = sliding_window_view(self.bytes, len(tag))[starts[:, column]]
+                texts = self._texts(starts[:, column], len(tag))
                 if texts.tobytes() != tag * len(texts):
                     same &= texts.view(f"S{len(tag)}")[:, 0] == tag
                 starts[:, column] += len(tag)
@@ -256,7 +260,9 @@ class Block:
         starts, ends, first, count = self._words(self.starts, self.tags[self.events + 1])
         sizes = self._numbers(starts[first], ends[first]).astype(int)
         # The first word of each line that has any, and so the line of each particle.
-        heads = np.unique(np.concatenate([np.searchsorted(starts, self.breaks), first]))
+        is_head = np.zeros(len(starts) + 1, bool)
+        is_head[np.searchsorted(starts, self.breaks)] = is_head[first] = True
+        heads = np.flatnonzero(is_head)
         owner = np.repeat(np.arange(len(sizes)), sizes)
         rows = (np.searchsorted(heads, first) + 1 + sizes - np.cumsum(sizes))[owner]
         rows += np.arange(len(rows))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import boost_histogram as bh
@@ -22,6 +22,7 @@ Column = NDArray[Any]
 _GRID = 16384  # steps of the look-up table
 _BITS = 10  # of the place within a regular bin
 _BLOCK = 9 * 80_000  # weights that fit in the cache
+_SCATTERED = 200_000  # cells whose sums still fit in the cache
 _ASK = -1
 
 
@@ -114,13 +115,37 @@ def _cells(locators: Sequence[Locator], columns: Sequence[Column], outside: int)
     return np.where(lost, outside, cells)
 
 
+def _blocks(
+    locators: Sequence[Locator], columns: Sequence[Column], size: int, length: int, rows: int
+) -> Iterator[tuple[Any, Column, slice]]:
+    """Some entries at a time; their cells; and the range of rows that these are counted within."""
+
+    def cells(block: slice) -> Column:
+        parts = [column if len(column) < size else column[block] for column in columns]
+        return _cells(locators, parts, rows - 1)
+
+    if rows <= _SCATTERED:  # Each block costs a pass over all cells, so more take longer blocks.
+        for block in blocks(size, max(length, 4 * rows)):
+            yield block, cells(block), slice(0, rows)
+        return
+    # In the order of their cells, the entries of a block touch only a short stretch of memory.
+    for stretch in blocks(size, 1 << 24):
+        keys = np.arange(min(stretch.stop, size) - stretch.start)
+        keys |= np.left_shift(cells(stretch), 32, dtype=np.int64)
+        keys.sort()
+        for block in blocks(len(keys), length):
+            found = keys[block] >> 32
+            entries = (keys[block] & 0xFFFFFFFF) + stretch.start
+            yield entries, found - found[0], slice(found[0], found[-1] + 1)
+
+
 def accumulate(
     locators: Sequence[Locator],
     columns: Sequence[Column],
     weights: ScaleWeights,
     events: Column | None,
-) -> list[Array]:
-    """The sums of ``w_i``, ``w_i^2`` and ``w_i w_centre``, each shaped (cells + 1, points).
+) -> Array:
+    """The sums of ``w_i``, ``w_i^2`` and ``w_i w_centre``, shaped (3, cells + 1, points).
 
     The last cell holds what lies outside the axes. ``events`` gives the event of each entry, or is
     None for one entry per event. If the weights have no column for the centre, one is appended.
@@ -131,35 +156,35 @@ def accumulate(
 
     rows = math.prod(locator.extent for locator in locators) + 1
     size, width = len(weights if events is None else events), len(weights.points)
-    centre = weights.points.index(CENTRAL) if CENTRAL in weights.points else None
-    sums: dict[int, Array] = {}
+    sums = np.zeros((3, rows, len({CENTRAL, *weights.points})))
     matrix: Any = None
 
-    def add(which: int, factors: Array, ratios: Array) -> None:
+    def add(total: Array, factors: Array, ratios: Array) -> None:
         matrix.data = np.ascontiguousarray(factors)
-        more = matrix @ ratios
-        if centre is None:
-            more = np.column_stack([more, matrix @ np.ones((len(factors), 1))])
-        sums[which] = np.add(sums[which], more, out=sums[which]) if which in sums else more
+        total[:, :width] += matrix @ ratios
+        if CENTRAL not in weights.points:
+            total[:, width:] += matrix @ np.ones((len(factors), 1))
 
-    # Each block costs a pass over all cells, so large histograms take long blocks.
-    for block in blocks(size, max(_BLOCK // max(width, 9), 4 * rows)):
-        chosen: Any = block if events is None else events[block]
+    buffer = np.empty((0, width))
+    for entries, cells, within in _blocks(locators, columns, size, _BLOCK // max(width, 9), rows):
+        chosen = entries if events is None else events[entries]
         nominal = weights.nominal[chosen]
-        if matrix is None or matrix.shape[1] != len(nominal):
+        given = (
+            weights.ratios[chosen] if isinstance(chosen, slice) else weights.ratios.take(chosen, 0)
+        )
+        shape = within.stop - within.start, len(nominal)
+        if matrix is None or matrix.shape != shape:
             steps = np.arange(len(nominal), dtype=np.int32)
-            matrix = coo_array((nominal, (0 * steps, steps)), shape=(rows, len(nominal)))
-            ratios = np.empty((len(nominal), width))
-        given = weights.ratios[block] if events is None else weights.ratios.take(chosen, 0)
-        ratios[...] = given
-        parts = [column if len(column) < size else column[block] for column in columns]
-        matrix.row[...] = _cells(locators, parts, rows - 1)
-        squares = nominal * nominal
-        add(2, squares if centre is None else squares * given[:, centre], ratios)
-        add(0, nominal, ratios)
-        add(1, squares, np.multiply(ratios, ratios, out=ratios))
-    if not sums:
-        return list(np.zeros((3, rows, width + (centre is None))))
+            matrix = coo_array((nominal, (0 * steps, steps)), shape=shape)
+        buffer = buffer if len(buffer) >= len(nominal) else np.empty(given.shape)
+        ratios = buffer[: len(nominal)]
+        ratios[...], matrix.row[...] = given, cells
+        squares = with_centre = nominal * nominal
+        if weights.centre_column is not None:
+            with_centre = squares * given[:, weights.centre_column]
+        add(sums[0, within], nominal, ratios)
+        add(sums[2, within], with_centre, ratios)
+        add(sums[1, within], squares, np.multiply(ratios, ratios, out=ratios))
     if not sums[1].max() < 1e300:  # The squares bound the other two, and must still add up.
         raise MhouError("The weights or their squares are not finite. Mend or rescale them.")
-    return [sums[0], sums[1], sums[2]]
+    return sums

@@ -10,7 +10,7 @@ import boost_histogram as bh
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, blocks
+from mhou_hep.core.arrays import Array, blocks, switch
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.layers import Layer
 from mhou_hep.core.orders import UNSTATED, as_order
@@ -78,6 +78,7 @@ def fill(
             "Make it with scale_weights() or ScaleWeights()."
         )
     axes, order = as_axes(axes), as_order(UNSTATED if order is None else order)
+    hadronic = switch(hadronic, "hadronic")
     if named:
         names = [ax.names_of(axis).get("name") or "?" for axis in axes[len(values) :]]
         if sorted(names) != sorted(named):
@@ -107,7 +108,7 @@ def fill(
     )
     notes = weights.notes + (_NAN,) * any(locator.met_nan for locator in locators)
     layers, table = _layers(order, points), _table(sums, points)
-    contents = Sums(tuple(axes), layers, table, bool(hadronic), notes, str(name), weights.sources)
+    contents = Sums(tuple(axes), layers, table, hadronic, notes, str(name), weights.sources)
     made = Filled.of(contents, totals)
     if alpha_s is None and scale is None and born_power is None:
         return made
@@ -154,13 +155,13 @@ def _layers(order: str, points: tuple[Point, ...]) -> tuple[Layer, ...]:
     )
 
 
-def _table(sums: Sequence[Array], points: tuple[Point, ...]) -> Array:
+def _table(sums: Array, points: tuple[Point, ...]) -> Array:
     """The values, their errors and the errors of the shifts, from what `accumulate` gives."""
     width, columns = len(points), np.array(sorted(range(len(points)), key=points.__getitem__))
     centre = sorted(points).index(CENTRAL)
     table = np.empty((3 * width - 1, len(sums[0]) - 1))
     for block in blocks(table.shape[1], 2048):
-        values, squares, products = (part[:-1][block].T[columns] for part in sums)
+        values, squares, products = (part[block].T[columns] for part in sums[:, :-1])
         apart = squares + squares[centre]
         shifts = apart - 2 * products
         shifts *= shifts > 1e-13 * apart  # all that rounding leaves of equal weights

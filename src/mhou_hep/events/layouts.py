@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from mhou_hep.core.arrays import Array, Mask
+from mhou_hep.core.arrays import Array, Mask, switch
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.labels import ScaleChoice, choose_scales, scale_label
 from mhou_hep.core.points import CENTRAL, Point, as_point
@@ -31,8 +31,6 @@ _KINDS: dict[str, tuple[Any, str]] = {
     "dynamic_scale": (Integral, "MadGraph's number for the central scale"),
     "family": (str, 'a text that the labels hold, such as "ME_ONLY"'),
     "missing": (str, '"drop" or "ones"'),
-    "relative": (bool | np.bool_, "True or False"),
-    "runs": (bool | np.bool_, "True or False"),
     "tree": (str, "the name of a tree"),
     "branch": (str, "the name of a branch"),
 }
@@ -63,6 +61,9 @@ class Options:
         for name, (kind, wanted) in _KINDS.items():
             if not isinstance(value := getattr(self, name), kind | None):
                 raise MhouError(f"{name} is {value!r}. Give {wanted}.")
+        switch(self.runs, "runs")
+        if self.relative is not None:
+            switch(self.relative, "relative")
         if self.missing not in (None, "drop", "ones"):
             raise MhouError(f"missing is {self.missing!r}. Give {_KINDS['missing'][1]}.")
         if self.labels is not None and not (

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from mhou_hep.core.arrays import switch
 from mhou_hep.core.errors import MhouError, warn
 from mhou_hep.core.orders import UNSTATED, as_order
 from mhou_hep.histograms.filled import Filled
@@ -157,11 +158,12 @@ def fill_files(
     cut, factor = (None if value is None else parsed(value) for value in (cut, factor))
     order = as_order(UNSTATED if order is None else order)
     job = _Job(wanted, cut, factor, frozenset(needed), order, Options(**options), int(chunk_size))
-    files = event_files(paths)
+    files, skip_bad = event_files(paths), switch(skip_bad, "skip_bad")
+    if not callable(progress):
+        bar = functools.partial(tracked, description="Filling")
+        progress = bar if switch(progress, "progress") else iter
     with contextlib.closing(_results(job, files, executor)) as results:
-        bar = functools.partial(tracked, description="Filling") if progress else iter
-        shown = progress(files) if callable(progress) else bar(files)
-        return _gathered(files, (next(results) for _ in shown), skip_bad)
+        return _gathered(files, (next(results) for _ in progress(files)), skip_bad)
 
 
 def _gathered(files: list[Path], results: Iterable[Any], skip_bad: bool) -> dict[str, Filled]:

@@ -212,26 +212,24 @@ def _from_files(paths: list[Path], options: Options) -> ScaleWeights:
             parts += [chunk.weights.evolve(sources=(path,)) for chunk in reading]
             totals.append(reading.totals)
     parts = [part for part in parts if len(part)] or parts[:1]
-    first, points = parts[0], sorted(parts[0].sums())
+    first, points = parts[0], sorted({*parts[0].points, CENTRAL})
     for part in parts:
         if sorted({*part.points, CENTRAL}) != points:
             raise MhouError(
                 f"{part.sources[0]} has the scale points {format_points(part.points)}, and "
                 f"{first.sources[0]} has {format_points(first.points)}. Read them separately."
             )
-    if len({part.points for part in parts}) > 1:
-        parts = [_in_order(part, points) for part in parts]
-    return parts[0].evolve(
-        nominal=np.concatenate([part.nominal for part in parts]),
-        ratios=np.concatenate([part.ratios for part in parts]),
+    alike = len({part.points for part in parts}) == 1
+    ratios = np.concatenate([part.ratios if alike else _in_order(part, points) for part in parts])
+    nominal = np.concatenate([part.nominal for part in parts])
+    return ScaleWeights(nominal, ratios, first.points if alike else points).evolve(
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         sources=tuple(paths),
         _totals=functools.reduce(operator.add, totals),
     )
 
 
-def _in_order(weights: ScaleWeights, points: list[Point]) -> ScaleWeights:
-    """With these columns, among which the centre may be new."""
+def _in_order(weights: ScaleWeights, points: list[Point]) -> Any:
+    """The ratios at these points, among which the centre may be new."""
     padded = np.column_stack([weights.ratios, np.ones(len(weights), weights.ratios.dtype)])
-    columns = [(*weights.points, CENTRAL).index(point) for point in points]
-    return weights.evolve(ratios=padded[:, columns], points=tuple(points))
+    return padded[:, [(*weights.points, CENTRAL).index(point) for point in points]]

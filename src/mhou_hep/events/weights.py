@@ -84,6 +84,10 @@ class ScaleWeights(Displayed):
     notes: tuple[str, ...] = ()
     #: The files that were read.
     sources: tuple[Any, ...] = ()
+    #: The column of (1, 1), unless there is none or it is known to hold only ones.
+    #:
+    #: :meta private:
+    centre_column: int | None = None
     _totals: Totals | None = None
     __array_ufunc__ = None  # so that numpy and awkward leave ``array * weights`` to us
 
@@ -102,6 +106,9 @@ class ScaleWeights(Displayed):
                 f"nominal has shape {self.nominal.shape} and ratios {self.ratios.shape}. They need "
                 f"(n,) and (n, {shape[1]}): a row for each event and a column for each point."
             )
+        if CENTRAL in self.points:
+            column = self.points.index(CENTRAL)
+            self.centre_column = column if (self.ratios[:, column] != 1).any() else None
 
     def __len__(self) -> int:
         return len(self.nominal)
