@@ -36,6 +36,8 @@ def assert_same(first, second):
         hist.axis.Regular(37, 0.1, 211.3),
         hist.axis.Regular(10, 0, 100, flow=False),
         hist.axis.Regular(10, 100, 0),
+        hist.axis.Regular(150, -1e3, 1e3),
+        hist.axis.Regular(7, 1e12, 1e12 + 1),
         hist.axis.Regular(8, 0, 64, circular=True),
         hist.axis.Regular(20, 1, 300, transform=hist.axis.transform.log),
         hist.axis.Variable([1, 1.0001, 30, 100], overflow=False),
@@ -216,7 +218,7 @@ def test_one_nominal_weight_and_a_numpy_offset():
         mhou.scale_weights([[3.0]], 2, labels=3)
 
 
-@pytest.mark.parametrize("bins", [125, 126, 127, 128, 20_000])
+@pytest.mark.parametrize("bins", [125, 126, 127, 128, 20_000, 70_000])
 def test_many_events_on_axes_of_any_length(bins):
     x = np.random.default_rng(1).normal(0.5, 0.5, 70_000)
     axes = [hist.axis.Regular(bins, 0, 1, overflow=False), hist.axis.Regular(3, 0, 1, flow=False)]
@@ -225,3 +227,102 @@ def test_many_events_on_axes_of_any_length(bins):
     assert np.array_equal(
         made.values(flow=True), hist.Hist(*axes).fill(x, x[::-1]).values(flow=True)
     )
+
+
+@pytest.mark.parametrize("columns", [[0, 4, 8], [8, 0]])
+def test_sums_on_many_cells_with_a_centre_that_is_not_one(columns):
+    x, nominal, ratios = sample(100_000)
+    ratios[:, 4] = 1 + (4 in columns) * np.sin(x) / 10
+    axis, mask = hist.axis.Regular(210_000, 0, 200), x > 1
+    weights = mhou.ScaleWeights(nominal, ratios[:, columns], [NINE[i] for i in columns])
+    made = mhou.fill(axis, x, weights=weights, mask=mask, order="NLO")
+    assert_like_hist(made, [axis], [x[mask]], nominal[mask], ratios[mask])
+    shift = mask * nominal * (ratios[:, 8].astype(float) - ratios[:, 4])
+    expected = hist.Hist(axis).fill(x, weight=shift**2).values()
+    assert_allclose(made.variations["shift_error", "NLO", (2, 2)] ** 2, expected, atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    "axis",
+    [
+        hist.axis.Regular(3, 0.1, 1.0, growth=True, name="x"),
+        hist.axis.Integer(0, 2, growth=True),
+        hist.axis.IntCategory([1], growth=True),
+    ],
+)
+def test_axes_that_grew_differently_add_like_one_fill(axis):
+    _, nominal, ratios = sample(6)
+    x = np.array([5, 2, -3, 0, 9, -1]) + (0.05 if axis.traits.continuous else 0)
+    weights, axes = mhou.ScaleWeights(nominal, ratios, NINE), [AXIS, axis]
+    whole = mhou.fill(axes, 1, x, weights=weights)
+    parts = [mhou.fill(axes, 1, x[i : i + 2], weights=weights[i : i + 2]) for i in (0, 2, 4)]
+    assert_like_hist(whole, axes, [np.ones(6), x], nominal, ratios)
+    assert_same(sum(parts), whole)
+    assert_allclose(sum(parts).axes[1].edges, whole.axes[1].edges)
+    assert sum(parts).axes[1].name == axis.name
+
+
+def test_growth_that_is_refused():
+    weights = mhou.ScaleWeights([1], [[2]], [(2, 2)])
+    axis = hist.axis.Variable([0, 1], growth=True)
+    with pytest.raises(mhou.MhouError, match="grew differently"):
+        mhou.fill(axis, 3, weights=weights) + mhou.fill(axis, 5, weights=weights)
+    with pytest.raises(mhou.MhouError, match="would grow"):
+        mhou.fill(hist.axis.Regular(1, 0, 1, growth=True), 1e30, weights=weights)
+
+
+def test_a_sum_does_not_depend_on_whether_its_parts_were_read_or_copied():
+    x, weights = leading_order(400)
+    first, second = (mhou.fill(AXIS, x * k, weights=weights, order="LO") for k in (1, 2))
+    unread = first + second
+    assert first.born_power == second.born_power == 2
+    assert first + second == unread
+    assert first * 1 + copy.deepcopy(second) == unread
+    assert pickle.loads(pickle.dumps(first * 1)).totals == first.totals
+
+
+def test_a_fill_keeps_no_tie_to_the_axis():
+    h = hist.Hist(hist.axis.StrCategory(["a"], growth=True, label="before"))
+    made = mhou.fill(h, "a", weights=mhou.ScaleWeights([1], [[2]], [(2, 2)]))
+    h.fill(["b"]).axes[0].label = "after"
+    assert (list(made.axes[0]), made.axes[0].label) == (["a"], "before")
+
+
+def test_a_given_coupling_survives_sums_and_must_agree():
+    x, nominal, ratios = sample(20)
+    weights = mhou.ScaleWeights(nominal, ratios, NINE)
+    low, high = (mhou.fill(AXIS, x, weights=weights, alpha_s=a) for a in (0.1, 0.2))
+    assert (low + low).alpha_s == 0.1
+    with pytest.raises(mhou.MhouError, match="alpha_s"):
+        low + high
+
+
+@pytest.mark.parametrize("size", [np.nan, np.inf, 1e200])
+def test_weights_beyond_numbers_give_no_band_even_outside_the_selection(size):
+    def scaled():
+        return mhou.ScaleWeights([1, 1e150], [[2], [2]], [(2, 2)]) * [1, size]
+
+    def multiplied():
+        return mhou.ScaleWeights([1, size], [[2], [size]], [(2, 2)])
+
+    for weights in (scaled, multiplied):
+        with pytest.raises(mhou.MhouError):
+            mhou.fill(AXIS, 1, weights=weights(), mask=[True, False])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"family": 3},
+        {"dynamic_scale": "HT"},
+        {"relative": "False"},
+        {"runs": None},
+        {"offset": 10**400},
+        {"tree": 1},
+        {"labels": {"muR=2"}},
+        {"labels": ["muR=2"]},
+    ],
+)
+def test_wrong_options_are_named(options):
+    with pytest.raises(mhou.MhouError, match=next(iter(options))):
+        mhou.scale_weights({"weight": [1.0], "muR2": [1.2]}, **options)

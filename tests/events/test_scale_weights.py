@@ -200,19 +200,79 @@ def test_lhe_layouts(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (lhe(LABELS, [EVENT] * 2)[:-60], "cut off"),
+        (lhe(LABELS, [EVENT] * 2)[:-60], "line 31: .*cut off"),
         (lhe(LABELS, [EVENT, EVENT[:50], EVENT]), "cut off"),
         (lhe(LABELS, [EVENT, lhe_event(2, {"a": 1, "c": 2})]), "Event 2 lacks the weight 'b'"),
         (lhe(LABELS, [EVENT, lhe_event(2, {"a": np.nan, "b": 1, "c": 2})]), "Event 2.*finite"),
         (lhe(LABELS, [lhe_event(2, {"a": 3, "b": 6, "c": 4})]), "factor of two"),
-        (lhe(LABELS, [EVENT]) * 2, "joined"),
+        (lhe(LABELS, [EVENT]) * 2, "line 34: .*joined"),
+        (lhe(LABELS, [EVENT, EVENT.replace(" 2 1 ", " 1e15 1 ")]), "line 25: .*1e.15 particles"),
+        (lhe(LABELS, ["<event>" + EVENT.partition("0.118")[2]]), "line 15: .*13 numbers"),
+        (lhe(LABELS, [EVENT.replace("id='c'", "id='a'")]), "line 21: .*two weights 'a'"),
+        (lhe(LABELS, [EVENT]).replace("-4 1", "-4 1e15"), "line 10: .*incomplete"),
+        (lhe(LABELS, [EVENT, "<event>" + "1 " * 5_000_000]), "line 23: .*limit"),
+        ("", "empty"),
     ],
-    ids=["end", "middle", "lacking", "nan", "doubled", "joined"],
+    ids=[
+        "end",
+        "middle",
+        "lacking",
+        "nan",
+        "doubled",
+        "joined",
+        "size",
+        "first",
+        "twice",
+        "init",
+        "long",
+        "empty",
+    ],
 )
 def test_bad_lhe(tmp_path, text, message):
     (tmp_path / "a.lhe").write_text(text)
     with pytest.raises(mhou.MhouError, match=f"a.lhe.*{message}"):
         read(tmp_path / "a.lhe")
+
+
+SPELLINGS = {
+    "upper": str.upper,
+    "lower": str.lower,
+    "tabs": lambda text: text.replace(" ", "\t"),
+    "trailing": lambda text: text.replace("\n", "  \n").rstrip(),
+    "blank lines": lambda text: text.replace("\n", "\n\n \n"),
+    "returns": lambda text: text.replace("\n", "\r"),
+    "loose tags": lambda text: text.replace(">", " >").replace("<rwgt", "<event_info/><rwgt"),
+    "remarks": lambda text: text.replace("0.118", "0.118 # a b").replace(" 9.\n", " 9. # c\n"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_lhe_reads_the_same_however_it_is_spelt(tmp_path, spelling):
+    events = [EVENT, lhe_event(2, {}, "<weights> 1.5 3 2 </weights>\n")]
+    path = tmp_path / "événements μ.LHE"
+    path.write_text(
+        SPELLINGS[spelling](lhe(LABELS, events, norm="sum", cross_section=4)), newline=""
+    )
+    made = fill_files(tmp_path, {"pt": (hist.axis.Regular(3, 0, 120), "pt")})["pt"]
+    assert_allclose(made.to_cross_section().values(point=(2, 2)), [0, 3, 3])
+
+
+def test_a_particle_that_lacks_a_number_shifts_no_column(tmp_path):
+    short = EVENT.replace(" 11 1 0 0", " 11 1 0").replace("<rwgt>", "# 1 2 3\n<rwgt>")
+    (tmp_path / "a.lhe").write_text(lhe(LABELS, [EVENT] * 5000 + [short]))
+    with pytest.raises(mhou.MhouError, match=r"a.lhe, line 50016: Event 5001 .* 13 numbers"):
+        fill_files(tmp_path, {"pt": (ALL, "pt")})
+
+
+def test_basket_of_absurd_stated_size(tmp_path):
+    path = write_tree(tmp_path / "a.root", nanoaod(500))
+    with uproot.open(path) as file:
+        place = int(file["Events/genWeight"].member("fBasketSeek")[0]) + 6  # the key's fObjlen
+    data = bytearray(path.read_bytes())
+    data[place : place + 4] = (2**31 - 1).to_bytes(4, "big")
+    path.write_bytes(data)
+    with pytest.raises(mhou.MhouError, match=r"a.root.*genWeight.*limit"):
+        read(path)
 
 
 def test_lhe_of_several_blocks(tmp_path):

@@ -199,7 +199,8 @@ class Block:
             self._by_id(table, tags, bounds[:-1], counts, names)
         # A bare list counts only where there is no <wgt>: beside them it is something else.
         lists = self._find(b"weights")
-        lists = lists[(self._event_of(lists) >= 0) & (counts[self._event_of(lists)] == 0)]
+        lists = lists[self._event_of(lists) >= 0]
+        lists = lists[counts[self._event_of(lists)] == 0]
         if lists.size:
             events: Array = self._event_of(lists)
             spans = self._after(lists, b"weights"), self.tags[lists + 1]

@@ -23,8 +23,8 @@ _NOMINAL = ("genweight", "weight", "eventweight", "event_weight")
 
 def title_of(rows: Any) -> str:
     """The branch title that coffea keeps with an array, until arithmetic loses it."""
-    layout = rows.layout if is_awkward(rows) else None
-    while layout is not None:
+    layout: Any = rows.layout if is_awkward(rows) else None
+    while hasattr(layout, "is_list"):
         if "] is " in (title := str(layout.parameters.get("__doc__", ""))):
             return title
         layout = getattr(layout, "content", None)
@@ -41,19 +41,21 @@ class Branches:
     options
         What the user has said.
     title
-        Gives the title of a branch.
+        Gives the title of a branch, which can hold the labels of its rows.
     """
 
     #: The layout of the weights, once it is known.
     choice: ScaleChoice | None = None
 
-    def __init__(self, names: Collection[str], options: Options, title: Callable[[str], str]):
+    def __init__(
+        self, names: Collection[str], options: Options, title: Callable[[str], str] | None = None
+    ) -> None:
         self.options, self.relative = options, options.relative
         self.rows = options.branch or (ROWS if ROWS in names else None)
         self.singles: list[str] = []
         if self.rows and not isinstance(options.labels, Mapping):
             need_branches([self.rows], names)
-            self.title = title(self.rows)
+            self.title = title(self.rows) if title else ""
         else:
             self.rows = None
             self._choose_singles(names)
@@ -73,7 +75,12 @@ class Branches:
 
     def _choose_singles(self, names: Collection[str]) -> None:
         labels = self.options.labels
-        if not isinstance(labels, Mapping):
+        if labels is not None and not isinstance(labels, Mapping):
+            raise MhouError(
+                f"labels is a list, for a branch of rows, but no branch is called {ROWS}. Name it "
+                "with branch= (--branch), or pass labels={branch: (muR, muF)}."
+            )
+        if labels is None:
             labels = {name: name for name in names if find_scale(name)}
         if not labels:
             raise MhouError(
@@ -89,9 +96,7 @@ class Branches:
         """The weights of some events, from their branches."""
         nominal = self.nominal
         if isinstance(nominal, Expression):
-            size = len(arrays[self.rows or self.singles[0]])
             nominal = nominal(arrays)
-            nominal = np.full(size, nominal) if np.isscalar(nominal) else nominal
         if not self.rows:
             made = self._from_singles(arrays, nominal)
         elif nominal is None:
@@ -116,6 +121,7 @@ class Branches:
         columns = [as_floats(arrays[name], f'The branch "{name}"') for name in self.singles]
         if nominal is not None:
             nominal = as_floats(nominal, "The nominal weight")
+            nominal = nominal if nominal.ndim else np.full(columns[0].shape, nominal)
         shapes = {array.shape for array in (*columns, nominal) if array is not None}
         if len(shapes) > 1 or columns[0].ndim != 1:
             raise MhouError(f"{', '.join(self.singles)} must each have one number per event.")

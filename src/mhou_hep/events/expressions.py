@@ -51,7 +51,7 @@ Step = Callable[[Any], Any]
 
 def need_branches(wanted: Iterable[str], present: Collection[str]) -> None:
     """Refuse a branch that is not there, and suggest some that are."""
-    for name in sorted(wanted):
+    for name in sorted(map(str, wanted)):
         if name not in present:
             near = difflib.get_close_matches(name, list(present)) or sorted(present)[:15]
             raise MhouError(f'There is no branch "{name}". There are, for one: {", ".join(near)}.')

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence, Set
@@ -21,7 +20,7 @@ from mhou_hep.core.points import CENTRAL, Point, as_point
 from mhou_hep.histograms import totals as kinds
 from mhou_hep.histograms.totals import Tally, Totals
 
-from .weights import ScaleWeights
+from .weights import ScaleWeights, as_floats
 
 _NINE = [(mur, muf) for mur in (0.5, 1.0, 2.0) for muf in (0.5, 1.0, 2.0)]
 #: The usual order of NanoAOD, by the length of a row.
@@ -72,9 +71,8 @@ class Options:
             raise MhouError(f"labels is {self.labels!r}. Give a label for each weight of a row.")
         if isinstance(self.labels, Set):
             raise MhouError("labels is a set, which has no order. Give a list.")
-        if self.offset is not None and not (
-            isinstance(self.offset, Real) and 0 < float(self.offset) < math.inf
-        ):
+        offset: Any = self.offset if isinstance(self.offset, Real) else 0
+        if self.offset is not None and not 1e-6 < offset < 1e6:
             raise MhouError(f"offset is {self.offset!r}. Give a positive factor, such as 2.")
 
     def choose(self, labels: Sequence[Any]) -> ScaleChoice:
@@ -129,7 +127,8 @@ def weights_from_rows(
 ) -> tuple[ScaleWeights, ScaleChoice]:
     """From one list of weights per event, as in NanoAOD. Also returns the layout it took."""
     table, empty = _table(rows)
-    nominal = np.full(len(table), nominal) if np.isscalar(nominal) else nominal
+    nominal = as_floats(nominal, "The nominal weight")
+    nominal = nominal if nominal.ndim else np.full(len(table), nominal)
     choice = options.layout(table.shape[1], title)
     positions = dict(sorted(choice.positions.items(), key=lambda item: item[1]))
     if not table.shape[1]:
@@ -156,6 +155,7 @@ def _table(rows: Any) -> tuple[NDArray[Any], Mask]:
         if rows.ndim != 2 or rows.fields:
             raise TypeError
         counts = np.ma.filled(ak.to_numpy(ak.num(rows, axis=1)), 0)
+        flat = ak.to_numpy(ak.flatten(rows))
     except (TypeError, ValueError, IndexError):
         raise MhouError(
             "The scale weights must be one list of numbers for each event. Give such rows, records "
@@ -167,7 +167,7 @@ def _table(rows: Any) -> tuple[NDArray[Any], Mask]:
             f"Event {odd.argmax()} has {counts[odd.argmax()]} scale weights and event "
             f"{counts.argmax()} has {width}. Read samples of different layouts separately."
         )
-    table = ak.to_numpy(ak.flatten(rows)).reshape(len(rows) - empty.sum(), width)
+    table = flat.reshape(len(rows) - empty.sum(), width)
     if empty.any():
         filled, table = table, np.ones_like(table, shape=(len(rows), width))
         table[~empty] = filled

@@ -54,7 +54,7 @@ class EventSource:
 
 def event_files(paths: Paths) -> list[Path]:
     """The files that paths, globs and folders name, each once."""
-    if not isinstance(paths, os.PathLike | Iterable):
+    if not (isinstance(paths, os.PathLike) or np.iterable(paths)):
         raise MhouError(f"paths is {paths!r}. Give files, globs or folders.")
     files = find_files(paths)
     if within := next((file for file in files if file.within), None):
@@ -100,6 +100,8 @@ class FileReading:
 
     def __iter__(self) -> Iterator[Chunk]:
         source = _source(self.path)
+        if source is None and not self.path.stat().st_size:
+            raise MhouError("It is empty. Copy or generate it again.")
         if source is None:
             known = ", ".join(registry.provided("mhou_event_sources"))
             raise MhouError(

@@ -181,7 +181,7 @@ class Filled(Prediction):
 
     @staticmethod
     def _total(sums: Mapping[Point, float], point: Any) -> float:
-        if not 0 < sums.get(point, 0) < np.inf:
+        if not 1e-150 < sums.get(point, 0) < np.inf:  # Its inverse is squared.
             raise MhouError(
                 f"The sum of weights before the selection is {sums.get(point, 'not known')} at "
                 f"{format_points([point])}. It must be positive: add more events first."

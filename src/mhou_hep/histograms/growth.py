@@ -35,8 +35,13 @@ def grown(axis: ax.Axis, values: NDArray[Any]) -> ax.Axis:
         return copy.copy(axis)
     if isinstance(axis, bh.axis.Regular | bh.axis.Integer):
         ends = axis.value(0), axis.value(axis.size)
-        reached = np.append(values[np.isfinite(values)], ends).astype(float)
-        ax.check_size([np.ptp(reached) / abs(ends[1] - ends[0]) * axis.size])
+        reached = np.append(values[np.isfinite(values)], ends)
+        low, high = float(reached.min()), float(reached.max())
+        if (high - low) / abs(ends[1] - ends[0]) * axis.size > ax.MOST_BINS:
+            raise MhouError(
+                f"Values from {low:g} to {high:g} would grow an axis beyond {ax.MOST_BINS:g} bins. "
+                "Mask them, or use an axis that does not grow."
+            )
     return as_hist_axis(axis, values)
 
 

@@ -22,6 +22,7 @@ DOUBLED = "have scale weights around twice the nominal one"
 HALVED = "have scale weights around half the nominal one"
 NEGATIVE = "have a negative weight"
 WILD = "have a ratio below 0 or above 10, which is kept as it is"
+_CONVENTIONS = ("average", "sum", None)
 
 
 def _added(sums: Iterable[Mapping[Point, float]]) -> dict[Point, float]:
@@ -133,7 +134,7 @@ class Header:
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.convention not in ("average", "sum", None):
+        if not isinstance(self.convention, str | None) or self.convention not in _CONVENTIONS:
             raise MhouError(f'The convention is {self.convention!r}. Use "average" or "sum".')
         if self.cross_section is not None and finite(self.cross_section, "cross_section", ()) <= 0:
             raise MhouError(f"cross_section is {self.cross_section}. Leave out a dummy value.")
