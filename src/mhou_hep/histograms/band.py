@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import hist
 import numpy as np
 
-from mhou_hep.core.arrays import Mask
 from mhou_hep.core.band import Band, tabulate
 from mhou_hep.core.display import Summary
 from mhou_hep.core.errors import MhouError, several, warn
@@ -49,25 +49,29 @@ class PredictionBand(Band):
     def to_bins(self, level: float | None = None) -> tuple[Bins, Bins, Bins]:
         """The central, lower and upper contents.
 
-        Flow bins get their own band. They are left out of all three if the method has none.
+        Flow bins get the band that they would have as further bins of the histogram. They are
+        left out of all three if the method has none, as when it needs the place of each bin.
         """
         full, visible = self.prediction.full, ax.cells(self.axes)
+        flow = np.array(full.cumulative.any(axis=0))
+        flow[visible] = False
+        band = self._with_flow if flow.any() else None
         low, high = np.zeros(full.shape), np.zeros(full.shape)
+        if band:
+            low[flow], high[flow] = (side[flow] for side in band.interval(level))
         low[visible], high[visible] = self.interval(level)
         errors = None if full.errors is None else full.errors[-1]
         found = [Bins(tuple(self.axes), *a) for a in ((full.values(), errors), (low,), (high,))]
-        flow = np.array(full.cumulative.any(axis=0))
-        flow[visible] = False
-        if flow.any() and (band := self._of_flow(flow)):
-            low[flow], high[flow] = band.interval(level)
-        elif flow.any():
+        if band is None and flow.any():
             found = [bins.visible() for bins in found]
         return found[0], found[1], found[2]
 
-    def _of_flow(self, flow: Mask) -> Band | None:
+    @cached_property
+    def _with_flow(self) -> Band | None:
+        """The band of all cells. Methods that pool bins must not see the flow bins alone."""
         with contextlib.suppress(MhouError):
             if self.estimator.general:
-                return self.estimator(self.prediction.full.rearranged(lambda a: a[..., flow]))
+                return self.estimator(self.prediction.full.evolve(edges=None))
         return None
 
     def to_hists(

@@ -148,7 +148,8 @@ def test_flow_bins_and_fits():
     hists = {order: hist.Hist(axis, data=np.array(x, float)) for order, x in orders.items()}
     band = mhou.Prediction(hists, **PHYSICS).band("calibrated")
     high = band.to_hists(0.68)[2]
-    assert_allclose(high[hist.overflow], series([10, 7]).band("calibrated").interval()[1])
+    together = series([[60, 20], [30, 15], [10, 7]]).band("calibrated")
+    assert_allclose(high[hist.overflow], together.interval()[1][-1])
     theory = mhou.inference.nuisances(band, correlation="full")
     assert_allclose(theory.yields([1.0]), band.ppf(stats.norm.cdf(1)))
 
