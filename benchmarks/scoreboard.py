@@ -12,10 +12,10 @@ import corpus
 
 import mhou_hep as mhou
 from mhou_hep.core import Summary, point_set
+from mhou_hep.core.estimators import general_methods
 from mhou_hep.core.estimators.calibrated import Calibrated
 from mhou_hep.inference import nuisances
 from mhou_hep.survey import Fitted, fit_calibrated, score_correlations, scoreboard
-from mhou_hep.survey.scores import general_methods
 
 LEFT_OUT = "calibrated, family left out"
 CORRELATIONS = ("full", "smooth", "migration", "none")

@@ -115,7 +115,7 @@ def test_it_never_passes_for_a_variation_of_muf():
         (paper_series("b_to_c_e_nu"), {"r": 30}, "smaller r"),
         (paper_series("pp_H"), {"r": 0.5}, "above 1"),
         (paper_series("pp_H"), {"r": np.nan}, "above 1"),
-        (paper_series("pp_H"), {"loops": 6}, "1 to 5 loops"),
+        (paper_series("pp_H"), {"loops": 6}, "loops is 6.* 1 to 5"),
     ],
 )
 def test_refusals(series, options, words):

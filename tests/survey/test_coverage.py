@@ -6,7 +6,8 @@ from scipy import stats
 
 from mhou_hep import MhouError, Series
 from mhou_hep.core.estimators.rebuilt import RebuiltMuR
-from mhou_hep.survey import compare, credible_rate, paper_series, paper_set, scan_lam, scan_r
+from mhou_hep.survey import compare, paper_series, paper_set, scan_lam, scan_r
+from mhou_hep.survey.coverage import credible_rate
 
 LEVELS = [0.5, 0.68, 0.8, 0.95]
 

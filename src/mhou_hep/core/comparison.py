@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import Array, Mask
-from .band import LEVELS, Band, tabulate
+from .band import LEVELS, Band, as_levels, tabulate
 from .display import SHOWN_ROWS, Displayed, Summary
 from .errors import MhouError, UnknownName
-from .estimators import Estimator, as_estimator, estimator_names
+from .estimators import Estimator, as_estimator, general_methods
 from .flags import Flag
+from .options import as_list
 from .orders import order_index
 from .series import Series
 
@@ -44,7 +45,7 @@ class Comparison(Displayed, Mapping[str, Band]):
 
     def summary(self, levels: Sequence[float] = LEVELS) -> Summary:
         """One row for each method: the median relative interval, and how often it held."""
-        central = self.series.cumulative[-1]
+        central, levels = self.series.cumulative[-1], as_levels(levels)
         filled = central != 0
         rows = []
         for label, band in self.bands.items():
@@ -76,22 +77,21 @@ class Comparison(Displayed, Mapping[str, Band]):
         ]
         notes = (note for band in self.bands.values() for note in band.notes)
         remarks += [f"Note: {note}" for note in dict.fromkeys(notes)]
-        return Summary(self.title, facts, [*header, "flags"], rows, remarks + self._left_out())
+        remarks += [f"Left out {name}: {why}" for name, why in self.skipped.items()]
+        return Summary(self.title, facts, [*header, "flags"], rows, remarks)
 
     def by_bin(
         self, levels: Sequence[float] = LEVELS[:1], *, most: int | None = SHOWN_ROWS
     ) -> Summary:
         """One row for each of the first ``most`` bins, with a column for each method and level."""
-        return tabulate(list(self.values()), self.title, self.series, levels=levels, most=most)
+        bands, levels = list(self.values()), as_levels(levels)
+        return tabulate(bands, self.title, self.series, levels=levels, most=most)
 
     @property
     def title(self) -> str:
         """What was compared."""
         name = getattr(self.series, "title", "")
         return f"{name}{': methods' if name else 'Methods'} compared at {self.series.orders[-1]}"
-
-    def _left_out(self) -> list[str]:
-        return [f"Left out {name}: {reason}" for name, reason in self.skipped.items()]
 
 
 def compare_methods(
@@ -119,30 +119,31 @@ def compare_methods(
     """
     if not isinstance(series, Series):
         raise MhouError('compare_methods takes one series or prediction, such as run["y34"].')
-    listed = [methods] if isinstance(methods, str | Estimator) else methods
     used = series.up_to(order)
     bands: dict[str, Band] = {}
     skipped: dict[str, str] = {}
-    for method in estimator_names() if listed is None else listed:
+    for estimator in general_methods() if methods is None else map(as_estimator, as_list(methods)):
         try:
-            estimator = as_estimator(method)
-            if listed is None and not estimator.general:
-                continue
             band = used.band(estimator)
         except MhouError as error:
-            if listed is not None:
+            if methods is not None:
                 raise
-            skipped[str(method)] = str(error).removeprefix(f'"{getattr(series, "name", "")}": ')
+            skipped[estimator.name] = reason(error, series)
             continue
         repeats = sum(other.label == band.label for other in bands.values())
         bands[f"{band.label} ({repeats + 1})" if repeats else band.label] = band
     if not bands:
-        reason = next(iter(skipped.values()), "the list of methods is empty.")
-        raise MhouError(f"No method applies: {reason}")
+        why = next(iter(skipped.values()), "the list of methods is empty.")
+        raise MhouError(f"No method applies: {why}")
     following, count = None, len(used.orders)
     if count < len(series.orders) and order_index(series.orders[count]) is not None:
         following = series.orders[count], series.cumulative[count]
     return Comparison(series=used, bands=bands, skipped=skipped, following=following)
+
+
+def reason(error: MhouError, series: Series) -> str:
+    """Why a method refused ``series``, without the name that a prediction puts in front."""
+    return str(error).removeprefix(f'"{getattr(series, "name", "")}": ')
 
 
 def _relative(central: Array, low: Array, high: Array, usable: Mask) -> str:

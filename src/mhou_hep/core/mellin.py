@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 
 from .arrays import Array, finite
 from .errors import MhouError
+from .options import check_number
 
 Function: TypeAlias = Callable[[float], float]
 
@@ -149,7 +150,9 @@ def dominant_moment(
     if not 0 < finite(tau, "tau", ()) < 1:
         raise MhouError(f"tau is {tau}, but is M^2 / s and must lie between 0 and 1.")
     functions = as_functions(functions)
-    if len(functions) > 1 and not (alpha_s is not None and 0 < alpha_s < 1):
+    if alpha_s is not None:
+        check_number("alpha_s", alpha_s, 1e-3, 1)
+    elif len(functions) > 1:
         raise MhouError("The saddle point of several orders needs their coupling. Pass alpha_s=.")
     flux = _sampled(luminosity, "The luminosity")
 

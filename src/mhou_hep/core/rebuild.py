@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from .arrays import Array, frozen
 from .errors import MhouError
 from .layers import Layer
+from .options import check_factor, check_switch
 from .points import as_point
 from .running import beta_coefficients, evolved
 from .series import Series
@@ -53,12 +53,17 @@ def rebuild_mur(
     >>> print(f"{high:+.4f} {low:+.4f}")
     +0.0044 -0.0036
     """
+    if not isinstance(series, Series):
+        raise MhouError('rebuild_mur takes one series or prediction, such as run["y34"].')
+    check_factor(r)
+    check_switch("scan", scan)
     source: Any = series
     if hasattr(source, "full"):  # A prediction, whose flow bins must come along.
         rebuilt = rebuild_mur(source.full, r=r, scan=scan, loops=loops, flavours=flavours)
         return source.with_series(rebuilt)  # type: ignore[no-any-return]
-    factors = mur_factors(r, scan=scan)
-    values = at_mur(series, factors, loops=loops, flavours=flavours)
+    steps = _SCAN_STEPS if scan else 1
+    factors = [r ** (step / steps) for step in range(-steps, steps + 1) if step]
+    values = _at_mur(series, factors, loops=loops, flavours=flavours)
     variations = {
         Layer("value", order, as_point((factor, 1))): frozen(value)
         for factor, by_order in zip(factors, values, strict=True)
@@ -74,15 +79,7 @@ def rebuild_mur(
     return source.evolve(variations=variations, envelope_summed=False, notes=notes)  # type: ignore[no-any-return]
 
 
-def mur_factors(r: float, *, scan: bool) -> list[float]:
-    """The factors on muR from ``1 / r`` to ``r``, without 1."""
-    if not (isinstance(r, Real) and 1.001 <= r <= 1000):
-        raise MhouError(f"r is {r!r}, but must be a factor above 1 and up to 1000, such as 2.")
-    steps = _SCAN_STEPS if scan else 1
-    return [r ** (step / steps) for step in range(-steps, steps + 1) if step]
-
-
-def at_mur(series: Series, factors: Sequence[float], *, loops: int, flavours: int) -> Array:
+def _at_mur(series: Series, factors: Sequence[float], *, loops: int, flavours: int) -> Array:
     """The cumulative values at each factor on muR, shaped (factors, orders, bins...)."""
     need_power_series(series, _METHOD)
     if series.derived:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .arrays import Array, divide, finite
 from .errors import MhouError
+from .options import check_number
 
 M_Z = 91.1876
 ALPHA_S_MZ = 0.118
@@ -40,11 +41,8 @@ _STEP = 0.2  # in ln(mu^2); the error of the integration is then below 1e-7 abov
 
 def beta_coefficients(*, loops: int = 4, flavours: int = 5) -> list[float]:
     """The ``b_i`` of ``d alpha_s / d ln(mu^2) = -sum_i b_i alpha_s^(i+2)``."""
-    if loops not in range(1, 6) or flavours not in range(7):
-        raise MhouError(
-            f"The coupling runs at 1 to 5 loops with 0 to 6 flavours, not at {loops} "
-            f"with {flavours}."
-        )
+    check_number("loops", loops, 1, 5, whole=True)
+    check_number("flavours", flavours, 0, 6, whole=True)
     return [
         sum(c * flavours**k for k, c in enumerate(row)) / (4 * math.pi) ** (i + 1)
         for i, row in enumerate(_BETA[: int(loops)])
@@ -104,8 +102,7 @@ def running_coupling(
     scale = finite(scale, "scale")
     if np.any(scale <= 0):
         raise MhouError(f"scale must be positive, in GeV, but reaches {scale.min():g}.")
-    if not 0 < alpha_s_mz < 1:
-        raise MhouError(f"alpha_s_mz is {alpha_s_mz}, but must lie between 0 and 1.")
+    check_number("alpha_s_mz", alpha_s_mz, 1e-3, 1)
     if scale.size <= 8192:
         return evolve(alpha_s_mz, scale / M_Z, loops=loops, flavours=flavours)
     grid = np.geomspace(scale.min(), scale.max(), 8192)

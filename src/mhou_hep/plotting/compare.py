@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mhou_hep.core.arrays import Array
-from mhou_hep.core.band import LEVELS, Band
+from mhou_hep.core.band import LEVELS, Band, as_levels
 from mhou_hep.core.comparison import Comparison
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.flags import Flag
@@ -31,7 +31,7 @@ def plot_comparison(
     levels: Sequence[float] = LEVELS,
     ax: Axes | Sequence[Axes] | None = None,
 ) -> Figure | SubFigure:
-    """Draw the bands of `compare`, with the next order where that is known.
+    """Draw the bands of `compare_methods`, with the next order where that is known.
 
     A single number gets one bar for each method, on one set of axes. Several bins get a panel
     for each method, as ratios to the central value: ``ax`` then holds one set of axes for each.
@@ -41,7 +41,7 @@ def plot_comparison(
     given = [] if ax is None else list(np.ravel(np.asarray(ax, dtype=object)))
     if ax is not None and len(given) < (1 if single else count):
         raise MhouError(f"ax needs one set of axes for each of the {count} methods.")
-    levels = sorted(levels)
+    levels = sorted(as_levels(levels))
     with style.look():
         axes = given or ([_new_bars(count)] if single else _new_panels(count))
         if single:

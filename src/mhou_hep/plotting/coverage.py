@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mhou_hep.core import MhouError
-from mhou_hep.survey import LamScan, ScaleScan, Survey, credible_rate
-from mhou_hep.survey.coverage import SCANNED_LEVELS
+from mhou_hep.survey import LamScan, ScaleScan, Survey
+from mhou_hep.survey.coverage import SCANNED_LEVELS, credible_rate
 
 from .style import COLOURS, ORDER_COLOURS, axes_or_new, plain
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mhou_hep.core import Band, Estimator, Flag, MhouError, Series, as_estimator
-from mhou_hep.core.band import LEVELS
+from mhou_hep.core.band import LEVELS, as_levels
+from mhou_hep.core.options import as_list
 from mhou_hep.survey.comparisons import bands_by_order
 
 from .style import COLOURS, axes_or_new, plain
@@ -61,18 +62,18 @@ def plot_intervals(
     _need_one_number(series)
     if methods is None:
         methods = ["chbar", "scale"] if series.variations else ["chbar"]
-    listed = [methods] if isinstance(methods, str | Estimator) else methods
+    listed, levels = as_list(methods), sorted(as_levels(levels))
     found = [bands_by_order(series, as_estimator(method))[0] for method in listed]
     wide = {o for bands in found for o, band in bands.items() if not band.flagged(Flag.ZERO_WIDTH)}
     orders = [order for order in series.orders if order in wide or not wide]
-    bars = _bars(found, orders, sorted(levels))
+    bars = _bars(found, orders, levels)
     # With one known term, the outer intervals are so wide that they would dwarf all others.
     framed = [
         _limits(band, level)
         for bands in found
         for order, band in bands.items()
         if order in orders and not band.flagged(Flag.NO_ESTIMATE)
-        for rank, level in enumerate(band.intervals(sorted(levels)))
+        for rank, level in enumerate(band.intervals(levels))
         if rank == 0 or order != orders[0] or len(orders) == 1
     ]
     seen = np.append(framed, [series.values(order) for order in orders])
@@ -114,7 +115,7 @@ def plot_posterior(
     """
     _need_one_number(band.series)
     central = band.central.item()
-    regions = {level: _limits(band, level) for level in sorted(levels, reverse=True)}
+    regions = {level: _limits(band, level) for level in sorted(as_levels(levels), reverse=True)}
     ends = [*regions.values(), _limits(band, 0.9)]
     if not 0 < np.ptp(ends) < math.inf:
         raise MhouError(f"The band has no density to draw. Its flags: {band.flag_summary()}.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from mhou_hep.core import MhouError
+from mhou_hep.core import MhouError, require
 from mhou_hep.survey import Scoreboard
 
 from .style import COLOURS, look, new_figure, plain
@@ -23,8 +23,7 @@ def plot_scoreboard(
     Grey dots are single families, and bars come from resampling the families. ``level`` is by
     default the board's first. ``axes`` are three axes side by side.
     """
-    from matplotlib.ticker import LogLocator, NullFormatter
-
+    ticker = require("matplotlib.ticker", extra="plot")
     level = board.levels[0] if level is None else level
     scores = {method: board.score(method, level) for method in board.methods}
     ranked = sorted(scores, key=lambda method: scores[method].interval_score.value)
@@ -53,7 +52,7 @@ def plot_scoreboard(
     for ax in axes[1:]:
         ax.set_xscale("log")
         ax.set_xlim(min(ax.get_xlim()[0], 0.45), max(ax.get_xlim()[1], 2.2))
-        ax.xaxis.set_major_locator(LogLocator(base=2, numticks=7))
+        ax.xaxis.set_major_locator(ticker.LogLocator(base=2, numticks=7))
         ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter(NullFormatter())
+        ax.xaxis.set_minor_formatter(ticker.NullFormatter())
     return axes[0].figure  # type: ignore[return-value]

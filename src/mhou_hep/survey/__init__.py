@@ -1,7 +1,8 @@
 """Tests of bands against the orders that came next, calibration, and the paper's observables."""
 
+from .board import Score, Scoreboard
 from .comparisons import Comparison
-from .coverage import Survey, compare, credible_rate
+from .coverage import Survey, compare
 from .families import Measured
 from .observables import (
     Observable,
@@ -13,7 +14,7 @@ from .observables import (
 )
 from .refit import fit_calibrated
 from .scans import LamScan, ScaleScan, scan_lam, scan_r
-from .scores import Fitted, Score, Scoreboard, scoreboard
+from .scores import Fitted, scoreboard
 from .shapes import CorrelationScores, score_correlations
 
 __all__ = [
@@ -29,7 +30,6 @@ __all__ = [
     "Scoreboard",
     "Survey",
     "compare",
-    "credible_rate",
     "fit_calibrated",
     "paper_families",
     "paper_observables",

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
 
 from mhou_hep.core import Band, Estimator, Flag, MhouError, Series, order_index, order_name
-from mhou_hep.core.arrays import Array, Mask, finite
+from mhou_hep.core.arrays import Array, Mask
+from mhou_hep.core.band import DEFAULT_LEVEL
+from mhou_hep.core.comparison import reason
 
 Collection: TypeAlias = Series | Iterable[Series] | Mapping[str, Series]
+SHOWN_REMARKS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +65,7 @@ class Comparison:
 
     @cached_property
     def _core(self) -> tuple[Array, Array]:
-        return self.limits(0.5)
+        return self.band.interval()
 
     @cached_property
     def unestimated(self) -> Mask:
@@ -83,7 +88,8 @@ class Comparison:
 
     def limits(self, level: float | None = None) -> tuple[Array, Array]:
         """The band's interval. A scale band has only one, whatever the level."""
-        return self.band.interval(level if self.band.probabilistic else None)
+        usual = level == DEFAULT_LEVEL or level is None or not self.band.probabilistic
+        return self._core if usual else self.band.interval(level)
 
     @cached_property
     def needed(self) -> Array:
@@ -123,7 +129,7 @@ def bands_by_order(
             band = series.band(estimator, order=order)
             bands[band.order] = band
         except MhouError as error:
-            refused[order] = str(error)
+            refused[order] = reason(error, series)
     if refused and not bands:
         raise MhouError(refused[order])
     return bands, refused
@@ -140,11 +146,15 @@ def steps(series: Series) -> list[str]:
 
 
 def comparisons(
-    collection: Collection, estimator: Estimator, *, max_error: float | None = None
+    collection: Collection,
+    estimator: Estimator,
+    *,
+    max_error: float | None = None,
+    wanted: Callable[[str], bool] = bool,
 ) -> tuple[list[Comparison], list[tuple[str, str]]]:
-    """All comparisons of a collection, and (what, why) for each that could not be made."""
-    if max_error is not None and finite(max_error, "max_error", ()) <= 0:
-        raise MhouError(f"max_error is {max_error}, but must be a positive fraction such as 0.02.")
+    """The comparisons at the ``wanted`` orders, and (what, why) for each that could not be made."""
+    if max_error is not None and not (isinstance(max_error, Real) and 0 < max_error < math.inf):
+        raise MhouError(f"max_error is {max_error!r}. Give a positive fraction such as 0.02.")
     made: list[Comparison] = []
     refused, collection = [], by_name(collection)
     for name in collection:
@@ -155,15 +165,26 @@ def comparisons(
                     f"It is a {type(series).__name__}, and a survey takes series or predictions. "
                     "Make them with mhou.Series or mhou.open."
                 )
-            if not steps(series):
+            if not (orders := steps(series)):
                 raise MhouError(f"It has only {', '.join(series.orders)}: add the next order.")
-            bands, reasons = bands_by_order(series, estimator, steps(series))
+            bands, reasons = bands_by_order(series, estimator, list(filter(wanted, orders)))
         except MhouError as error:
             refused.append((name, str(error).removeprefix(f'"{name}": ')))
         else:
             made += [Comparison(name, series, band, max_error) for band in bands.values()]
-            refused += [
-                (f"{name} at {order}", why.removeprefix(f'"{name}": '))
-                for order, why in reasons.items()
-            ]
+            refused += [(f"{name} at {order}", why) for order, why in reasons.items()]
     return made, refused
+
+
+def refusals(refused: Sequence[tuple[str, str]]) -> list[str]:
+    """A sentence for each of the first reasons why comparisons could not be made."""
+    by_reason: dict[str, list[str]] = {}
+    for what, why in refused:
+        by_reason.setdefault(why, []).append(what)
+    remarks = []
+    for why, names in list(by_reason.items())[:SHOWN_REMARKS]:
+        more = f" and {len(names) - 1} more" if len(names) > 1 else ""
+        remarks.append(f"Not compared: {names[0]}{more}. {why}")
+    if len(by_reason) > SHOWN_REMARKS:
+        remarks.append(f"In all, {len(refused)} could not be compared.")
+    return remarks

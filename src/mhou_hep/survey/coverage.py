@@ -13,16 +13,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from mhou_hep.core import Estimator, MhouError, Summary, as_estimator
 from mhou_hep.core.arrays import Array, finite
-from mhou_hep.core.band import DEFAULT_LEVEL
+from mhou_hep.core.band import DEFAULT_LEVEL, as_levels
 from mhou_hep.core.display import Displayed
 from mhou_hep.core.orders import as_order, order_rank
 
-from .comparisons import Collection, Comparison, comparisons
+from .comparisons import SHOWN_REMARKS, Collection, Comparison, comparisons, refusals
 
 #: The degrees of belief that the paper scans.
 SCANNED_LEVELS = np.arange(5, 96) / 100
 SHOWN_LEVELS = (0.5, 0.68, 0.8, 0.95)
-_SHOWN_REMARKS = 5
 
 
 def credible_rate(
@@ -37,20 +36,19 @@ def credible_rate(
     """
     from scipy.special import betaincinv
 
-    successes, trials = finite(successes, "successes"), finite(trials, "trials")
+    successes, trials = np.asarray(successes), np.asarray(trials)
     if np.any((successes < 0) | (successes > trials)):
         raise MhouError("successes must lie between 0 and the number of trials.")
-    tail = (1 - as_levels(credibility)) / 2
+    tail = (1 - level_array(credibility)) / 2
     low, high = (betaincinv(successes + 1, trials - successes + 1, q) for q in (tail, 1 - tail))
     return np.asarray(low, dtype=float)[()], np.asarray(high, dtype=float)[()]
 
 
-def as_levels(levels: ArrayLike) -> Array:
-    """Check degrees of belief."""
-    levels = finite(levels, "The level")
-    if not np.all((levels > 0) & (levels < 1)):
-        raise MhouError(f"The level is {levels}. Give numbers between 0 and 1, such as 0.68.")
-    return levels
+def level_array(levels: ArrayLike) -> Array:
+    """Checked degrees of belief, in the shape in which they were given."""
+    found = finite(levels, "The level")
+    as_levels(found.ravel().tolist())
+    return found
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,7 +106,7 @@ class Survey(Displayed):
         """How many trials hold the next order, at one level (0.68 by default) or at several."""
         if level is not None and not self.probabilistic:
             raise MhouError(f"A {self.label} band has no probability. Leave out the level.")
-        levels = as_levels(DEFAULT_LEVEL if level is None else level)
+        levels = level_array(DEFAULT_LEVEL if level is None else level)
         found = np.searchsorted(self._needed, levels, side="right")
         return found if found.ndim else int(found)
 
@@ -119,7 +117,7 @@ class Survey(Displayed):
     def credible(
         self, level: ArrayLike | None = None, *, credibility: float = 0.683
     ) -> tuple[Array, Array]:
-        """The interval of the true `rate`, if the trials are independent. See `credible_rate`."""
+        """The Beta interval of the true `rate` (eq. C.2), if the trials are independent."""
         return credible_rate(self.successes(level), self.trials, credibility=credibility)
 
     def left_out(self) -> dict[str, int]:
@@ -140,25 +138,18 @@ class Survey(Displayed):
         remarks = []
         if left_out := self.left_out():
             remarks.append(f"Bins left out: {', '.join(f'{n} {x}' for x, n in left_out.items())}.")
-        by_reason: dict[str, list[str]] = {}
-        for what, why in self.refused:
-            by_reason.setdefault(why, []).append(what)
-        for why, names in list(by_reason.items())[:_SHOWN_REMARKS]:
-            more = f" and {len(names) - 1} more" if len(names) > 1 else ""
-            remarks.append(f"Not compared: {names[0]}{more}. {why}")
-        if len(by_reason) > _SHOWN_REMARKS:
-            remarks.append(f"In all, {len(self.refused)} could not be compared.")
+        remarks += refusals(self.refused)
         if any(c.order != c.band.order for c in self.comparisons):
             remarks.append("In a non-hadronic series, LO is the first order that has alpha_s.")
         notes = dict.fromkeys(f"Note: {x}" for c in self.comparisons for x in c.band.remarks)
-        remarks += list(notes)[:_SHOWN_REMARKS]
+        remarks += list(notes)[:SHOWN_REMARKS]
         if any(np.sum(c.tested) > 1 for c in self.comparisons):
             remarks.append("Bins are correlated, so the rates are less certain than they seem.")
         return remarks
 
     def summary(self, levels: Sequence[float] = SHOWN_LEVELS) -> Summary:
         """The successes by order and level."""
-        wanted: Sequence[float | None] = levels if self.probabilistic else (None,)
+        wanted: Sequence[float | None] = as_levels(levels) if self.probabilistic else (None,)
         parts = {order: self.at(order) for order in self.orders} | {"all": self}
         rows = [
             [name, str(part.trials), *(_rate_text(part, level) for level in wanted), ""]

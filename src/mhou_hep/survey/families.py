@@ -10,8 +10,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from mhou_hep.core import Estimator, MhouError, order_index
+from mhou_hep.core import Estimator, MhouError
 from mhou_hep.core.arrays import Array, Mask, divide
+from mhou_hep.core.options import as_list
 from mhou_hep.core.orders import as_order
 
 from .comparisons import Collection, Comparison, by_name, comparisons
@@ -72,17 +73,18 @@ class Trials:
         max_error: float | None,
     ) -> Trials:
         """The trials of the bands at ``orders``, or by default of those from NLO on."""
-        listed = [orders] if isinstance(orders, str) else orders
-        wanted = None if listed is None else set(map(as_order, listed))
+        listed = None if orders is None else set(map(as_order, as_list(orders)))
+
+        def wanted(order: str) -> bool:
+            return order != "LO" if listed is None else order in listed
+
         owners, kept, refused = [], [], []
         for family, collection in families.items():
-            made, reasons = comparisons(collection, estimator, max_error=max_error)
+            made, reasons = comparisons(collection, estimator, max_error=max_error, wanted=wanted)
             refused += [(f"{family}: {what}", why) for what, why in reasons]
-            for c in made:
-                chosen = order_index(c.band.order) if wanted is None else c.band.order in wanted
-                if chosen and c.tested.any():
-                    owners.append(family)
-                    kept.append(c)
+            tested = [c for c in made if c.tested.any()]
+            owners += [family] * len(tested)
+            kept += tested
         return cls(owners, kept, refused)
 
     def require(self, way_out: str = "") -> Trials:
@@ -119,7 +121,7 @@ class Trials:
 
     def gather(self, quantity: Callable[[Comparison], Array]) -> Array:
         """``quantity``, shaped (..., flat bins) for each comparison, at the tested bins."""
-        return np.concatenate([quantity(c)[..., c.tested.ravel()] for c in self.comparisons], -1)
+        return np.hstack([quantity(c).compress(c.tested.ravel(), -1) for c in self.comparisons])
 
     def weights(self, used: Mask | None = None) -> Array:
         """Weights that add up to one in each family: equal by histogram, then order, then bin."""

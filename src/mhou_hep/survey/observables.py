@@ -132,7 +132,7 @@ def paper_series(name: str) -> Series:
 
 def paper_set(name: str = "all") -> dict[str, Series]:
     """The paper's "non-hadronic" (18) or "hadronic" (17) series by name, or "all" of them."""
-    if name not in SETS:
+    if not isinstance(name, str) or name not in SETS:
         raise MhouError(f'The paper has no set "{name}". Use one of: {", ".join(SETS)}.')
     return {
         key: observable.series()

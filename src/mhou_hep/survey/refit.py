@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from mhou_hep.core import MhouError
-from mhou_hep.core.arrays import Array
+from mhou_hep.core.arrays import Array, divide
 from mhou_hep.core.band import DEFAULT_LEVEL
 from mhou_hep.core.distribution import Student
-from mhou_hep.core.estimators.calibrated import DRIFTS, SPREADS, Calibrated, Clues
+from mhou_hep.core.estimators.calibrated import DRIFTS, SPREADS, Calibrated, Reading
 
 from .comparisons import Comparison
 from .families import MAX_ERROR, Families, Trials, checked
@@ -61,13 +61,14 @@ def _tables(trials: Trials, views: dict[tuple[bool, bool], float]) -> Iterator[A
     for (pool, scales), share in views.items() if trials.comparisons else ():
 
         def rows(c: Comparison, pool: bool = pool, scales: bool = scales) -> Array:
-            clues = Clues.of(c.band.series, pool=pool, scales=scales)
-            following = np.ravel(c.truth - c.band.central) / np.where(clues.size, clues.size, 1)
-            return np.vstack([clues.medians, clues.variances, following, clues.df])
+            reading = Reading.of(c.band.series, pool=pool, scales=scales)
+            clues = reading.clues()
+            following = divide(np.ravel(c.truth - c.band.central), reading.size)
+            return np.vstack([clues.medians, clues.variances, following, reading.df])
 
         table = np.vstack([trials.gather(rows), share * trials.weights() / len(trials.families)])
         # No parameter can give a width to a ratio that never changes.
-        yield table[:, table[len(DRIFTS) : -3].any(axis=0)]
+        yield table.compress(table[len(DRIFTS) : -3].any(axis=0), axis=1)
 
 
 def _residuals(parameters: Array, table: Array) -> tuple[Array, Array, Array, Array]:

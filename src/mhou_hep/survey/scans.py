@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mhou_hep.core import Estimator, MhouError, Summary, as_estimator
-from mhou_hep.core.arrays import Array, finite
+from mhou_hep.core.arrays import Array, divide, finite
+from mhou_hep.core.band import as_levels
 from mhou_hep.core.display import Displayed
 from mhou_hep.core.distribution import Plateau
-from mhou_hep.core.estimators.chbar import CHBar, Expansion
-from mhou_hep.core.estimators.chbar_options import at_each_lam
+from mhou_hep.core.estimators.chbar import LAM_RANGE, CHBar, Expansion
 
-from .comparisons import Collection, Comparison, by_name
-from .coverage import SCANNED_LEVELS, SHOWN_LEVELS, Survey, as_levels, compare
+from .comparisons import Collection, by_name
+from .coverage import SCANNED_LEVELS, SHOWN_LEVELS, Survey, compare, level_array
 
 #: The values of lam and of r that are tried by default.
 LAMS = np.arange(10, 201) / 100
@@ -125,29 +125,30 @@ class LamScan(Displayed):
 
     def rate(self, lam: ArrayLike, level: ArrayLike) -> Array:
         """The success rate at any values of lam (first axis) and level (last axis)."""
-        lams, levels = finite(lam, "lam"), as_levels(level)
-        if np.any(lams <= 0):
-            raise MhouError(f"lam is {lams}, but must be positive.")
-        grown, count, shift = self._trials
-        found = []
-        for ratio in lams.reshape(-1, 1):
-            beyond = Plateau(at_each_lam(grown, ratio).max(axis=0)[0], count).tail(shift)
-            needed = np.sort(np.where(shift == 0, 0, 1 - beyond))
-            found.append(np.searchsorted(needed, levels, side="right") / shift.size)
-        return np.reshape(found, lams.shape + levels.shape)[()]
+        lams, levels = _as_lams(lam), level_array(level)
+        found = np.zeros((lams.size, levels.size))
+        for count, reach in self._reaches.items():
+            # A trial holds if its shift, over the plateau's half-width, is within this.
+            limits = Plateau(np.ones(()), count).half_width(1 - levels.ravel())
+            steps = np.arange(len(reach), 0, -1.0)[:, None]
+            for row, value in zip(found, lams.flat, strict=True):
+                needed = (reach * value**steps).min(axis=0)
+                needed.sort()
+                row += np.searchsorted(needed, limits, side="right")
+        return np.reshape(found / self.survey.trials, lams.shape + levels.shape)[()]
 
     @cached_property
-    def _trials(self) -> tuple[Array, Any, Array]:
-        """For all trials: the grown terms, with the last ones aligned; their count; the shift."""
-        most = max(len(c.band.series.orders) for c in self.survey.comparisons)
-        grown = np.zeros((most, self.survey.trials))
-        end = 0
+    def _reaches(self) -> dict[int, Array]:
+        """By the number of terms that count: each trial's shift over those terms, grown."""
+        found: dict[int, list[Array]] = {}
         for c in self.survey.comparisons:
-            terms = _grown(c)[:, c.tested.ravel()]
-            start, end = end, end + terms.shape[1]
-            grown[most - len(terms) :, start:end] = terms
-        count = self.survey.gather(lambda c: c.band.distribution.count)  # type: ignore[union-attr]
-        return grown, count, self.survey.gather(lambda c: np.abs(c.truth - c.band.central))
+            expansion = Expansion.of(c.band.series, CHBar.title, lam=1.0, factorial=True)
+            shift = np.abs(c.truth - c.band.central).ravel()
+            reach = np.where(shift == 0, 0, divide(shift, expansion.grown(), np.inf))
+            counts = np.where(c.tested, expansion.plateau().count, 0).ravel()
+            for count in np.unique(counts[counts > 0]).tolist():
+                found.setdefault(count, []).append(reach[-count:].compress(counts == count, 1))
+        return {count: np.hstack(parts) for count, parts in found.items()}
 
     @property
     def best(self) -> float:
@@ -168,6 +169,7 @@ class LamScan(Displayed):
 
     def summary(self, levels: Sequence[float] = SHOWN_LEVELS) -> Summary:
         """The best lam by order, with its success rates."""
+        levels = as_levels(levels)
         parts = {order: self.at(order) for order in self.survey.orders} | {"all": self}
         rows = [
             [
@@ -190,9 +192,11 @@ class LamScan(Displayed):
         )
 
 
-def _grown(comparison: Comparison) -> Array:
-    known = comparison.series.up_to(comparison.band.order)
-    return Expansion.of(known, CHBar.title, lam=1.0, factorial=True).grown()
+def _as_lams(given: ArrayLike) -> Array:
+    lams, (low, high) = finite(given, "lam"), LAM_RANGE
+    if np.any((lams < low) | (lams > high)):
+        raise MhouError(f"lam is {lams}. Give positive numbers from {low:g} to {high:g}.")
+    return lams
 
 
 def _grid(values: ArrayLike, what: str) -> Array:
@@ -218,5 +222,5 @@ def scan_lam(
     >>> round(scan_lam(paper_set("non-hadronic")).best, 1)
     1.0
     """
-    grids = _grid(lams, "lams"), as_levels(_grid(levels, "levels"))
+    grids = _as_lams(_grid(lams, "lams")), level_array(_grid(levels, "levels"))
     return LamScan(compare(collection, CHBar(lam=1.0), max_error=max_error), *grids)

@@ -1,30 +1,25 @@
-"""The scoreboard: estimators against the orders that came next, with each family counted once."""
+"""Scoring estimators against the orders that came next."""
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from mhou_hep.core import Band, Estimator, MhouError, Summary, as_estimator, estimator_names
+from mhou_hep.core import Band, Estimator, MhouError, as_estimator
 from mhou_hep.core.arrays import Array, divide
-from mhou_hep.core.band import DEFAULT_LEVEL, LEVELS
-from mhou_hep.core.display import Displayed
-from mhou_hep.core.distribution import Gaussian
-from mhou_hep.core.errors import UnknownName
-from mhou_hep.core.estimators.calibrated import Shifted
+from mhou_hep.core.band import DEFAULT_LEVEL, LEVELS, as_levels
+from mhou_hep.core.comparison import reason
+from mhou_hep.core.distribution import Gaussian, Shifted
+from mhou_hep.core.estimators import general_methods
+from mhou_hep.core.options import as_list, check_switch
 
+from .board import Scoreboard
 from .comparisons import Comparison
-from .coverage import Survey, as_levels
-from .families import MAX_ERROR, Families, Measured, Trials, checked, resampled
-
-#: A band counts as at least this share of the reference, lest one empty band void a mean width.
-_NARROWEST = 1e-3
+from .families import MAX_ERROR, Families, Trials, checked
 
 
 @dataclass(frozen=True)
@@ -34,162 +29,6 @@ class Fitted:
     label: str
     #: Makes the estimator from the other families, as `fit_calibrated` does.
     fit: Callable[[Families], Estimator]
-
-
-@dataclass(frozen=True)
-class Score:
-    """The record of one method at one level. Made by `Scoreboard.score`."""
-
-    trials: int
-    #: The share of next orders inside the band.
-    coverage: Measured
-    #: The same in each family.
-    by_family: Mapping[str, float]
-    #: The geometric mean of the width over that of the other method.
-    width: Measured
-    #: The mean interval score over that of the other method. Lower is better.
-    interval_score: Measured
-    #: The mean of ``-ln(density)`` at the next order, less the other method's. Lower is better.
-    log_score: Measured
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Scoreboard(Displayed):
-    """Several methods on the same trials. Made by `scoreboard`."""
-
-    trials: Trials
-    levels: tuple[float, ...]
-    #: The label of the method that chose the trials and gives the unit.
-    reference: str
-    #: For each method: the log score, then the width and the miss at each level; NaN if no band.
-    results: Mapping[str, Array]
-    #: The reference's 68% half-width in each trial.
-    unit: Array
-    #: The methods that apply to no trial, with the reason.
-    skipped: Mapping[str, str]
-    facts: Sequence[str] = ()
-
-    @property
-    def methods(self) -> list[str]:
-        """The labels of the methods that were scored."""
-        return list(self.results)
-
-    def score(
-        self,
-        method: str,
-        level: float = DEFAULT_LEVEL,
-        *,
-        against: str | None = None,
-        family: str | None = None,
-    ) -> Score:
-        """The figures of ``method``, on the trials that it shares with ``against``.
-
-        ``against`` is the reference by default. The interval score is the width plus
-        ``2 / (1 - level)`` times the distance by which the next order falls outside (Gneiting and
-        Raftery, JASA 102 (2007) 359), in units of the reference's 68% half-width.
-        """
-        row = 1 + 2 * _position(level, self.levels, "level")
-        mine, theirs = (
-            self.results[self.methods[_position(label, self.methods, "method")]]
-            for label in (method, against or self.reference)
-        )
-        used, owners = ~np.isnan(mine[row] + theirs[row]), self.trials.groups[0]
-        if family is not None:
-            used &= owners == _position(family, self.trials.families, "family")
-        if not used.any():
-            raise MhouError(f"{method} and {against or self.reference} share no trial there.")
-
-        def means(values: Array) -> Array:
-            return self.trials.means(values, used)
-
-        held, ratio = means(mine[row + 1] == 0), divide(mine[row], theirs[row], 1 / _NARROWEST)
-        losses = [
-            means((x[row] + 2 / (1 - level) * x[row + 1]) / self.unit) for x in (mine, theirs)
-        ]
-        names = [self.trials.families[i] for i in np.unique(owners[used])]
-        return Score(
-            int(used.sum()),
-            resampled(np.positive, held),
-            dict(zip(names, held.tolist(), strict=True)),
-            resampled(np.exp, means(np.log(np.maximum(ratio, _NARROWEST)))),
-            resampled(np.divide, *losses),
-            resampled(_excess, means(mine[0]), means(theirs[0])),
-        )
-
-    def summary(self, level: float | None = None) -> Summary:
-        """One row for each method, the best first; by default at the first level."""
-        level = self.levels[0] if level is None else level
-        scores = {method: self.score(method, level) for method in self.methods}
-        rows = [
-            [method, *_cells(score), _range(score)]
-            for method, score in sorted(scores.items(), key=lambda x: x[1].interval_score.value)
-        ]
-        return Summary(
-            f"Scoreboard at {100 * level:g}%",
-            [
-                *self.facts,
-                f"Width and scores are relative to {self.reference} on the same trials. "
-                "Lower scores are better.",
-            ],
-            ["method", *_COLUMNS, "holds, by family"],
-            rows,
-            [*self._caveats(), *(f"Left out {name}: {why}" for name, why in self.skipped.items())],
-        )
-
-    def summaries(self) -> list[Summary]:
-        """`summary` at each level, with the facts and the remarks given once."""
-        tables = [self.summary(level) for level in self.levels]
-        return [
-            replace(
-                table,
-                facts=table.facts if table is tables[0] else (),
-                remarks=table.remarks if table is tables[-1] else (),
-            )
-            for table in tables
-        ]
-
-    def by_family(self, method: str, level: float = DEFAULT_LEVEL) -> Summary:
-        """One row for each family."""
-        rows = [
-            [family, *_cells(self.score(method, level, family=family)), ""]
-            for family in self.score(method, level).by_family
-        ]
-        title = f"{method} at {100 * level:g}%, relative to {self.reference}"
-        return Summary(title, (), ["family", *_COLUMNS, ""], rows)
-
-    def _caveats(self) -> list[str]:
-        trials = self.trials
-        remarks = Survey(trials.comparisons[0].band.estimator, trials.comparisons, trials.refused)
-        kept = [x for x in remarks.caveats() if x.startswith(("Not compared", "In all"))]
-        if len(trials.families) > 1:
-            return [*kept, "Errors come from resampling the families."]
-        return [*kept, "One family gives no errors, and says little about other processes."]
-
-
-_COLUMNS = ("trials", "holds", "width", "interval score", "log score")
-
-
-def _cells(score: Score) -> list[str]:
-    figures = score.coverage, score.width, score.interval_score, score.log_score
-    return [str(score.trials), *map(str, figures)]
-
-
-def _range(score: Score) -> str:
-    held = score.by_family.values()
-    return f"{min(held):.2f} to {max(held):.2f} ({len(held)})" if len(held) > 1 else ""
-
-
-def _excess(mine: Any, theirs: Any) -> Any:
-    """The difference of two log scores. One that is infinite is infinitely bad."""
-    with np.errstate(invalid="ignore"):
-        return np.where(np.isinf(mine), np.inf, mine - theirs)
-
-
-def _position(wanted: Any, known: Sequence[Any], what: str) -> int:
-    if wanted not in known:
-        listed = ", ".join(map(str, known))
-        raise UnknownName(f"The scoreboard has no {what} {wanted!r}. It has: {listed}.")
-    return known.index(wanted)
 
 
 def scoreboard(
@@ -233,12 +72,11 @@ def scoreboard(
     (['chbar', 'geometric'], 8)
     """
     families, base = checked(families), as_estimator(reference)
-    wanted = tuple(np.ravel(as_levels(levels)).tolist())
-    if not wanted:
-        raise MhouError("levels is empty. Give at least one, such as 0.68.")
+    wanted = as_levels(levels)
+    check_switch("add_errors", add_errors)
     trials = Trials.of(families, base, orders=orders, max_error=max_error)
     trials.require(' Or choose another reference= (--reference), such as "calibrated".')
-    unit = trials.gather(lambda c: _outcome(c, [DEFAULT_LEVEL], add_errors)[1]) / 2
+    unit = trials.gather(lambda c: _interval(c, DEFAULT_LEVEL, _noise(c, add_errors))[1].ravel())
     if not unit.any():
         raise MhouError(f"The bands of {_label(base)} have no width. Choose another reference.")
 
@@ -270,21 +108,11 @@ def scoreboard(
     )
 
 
-def general_methods() -> list[Estimator]:
-    """Every method that needs no further input, with its defaults."""
-    found = []
-    for name in estimator_names():
-        with contextlib.suppress(MhouError):
-            found.append(as_estimator(name))
-    return [estimator for estimator in found if estimator.general]
-
-
 def _entries(
     base: Estimator, methods: Sequence[str | Estimator | Fitted] | None
 ) -> dict[str, Estimator | Fitted]:
-    listed = [methods] if isinstance(methods, str | Estimator | Fitted) else methods
     entries: dict[str, Estimator | Fitted] = {_label(base): base}
-    for given in general_methods() if listed is None else listed:
+    for given in general_methods() if methods is None else as_list(methods):
         method = given if isinstance(given, Fitted) else as_estimator(given)
         label = method.label if isinstance(method, Fitted) else _label(method)
         if entries.setdefault(label, method) is not method and isinstance(method, Fitted):
@@ -319,22 +147,21 @@ def _results(
     parts, why = [], "it gives no estimate."
     for family, c in zip(trials.owners, trials.comparisons, strict=True):
         try:
-            own = replace(c, band=c.series.band(estimators[family], order=c.band.order))
-            parts.append(_outcome(own, levels, add_errors)[:, c.tested.ravel()])
+            own, estimator = c, estimators[family]
+            if estimator is not c.band.estimator:
+                own = replace(c, band=c.series.band(estimator, order=c.band.order))
+            parts.append(_outcome(own, levels, add_errors).compress(c.tested.ravel(), axis=1))
         except MhouError as error:
-            why = str(error).removeprefix(f'"{getattr(c.series, "name", "")}": ')
+            why = reason(error, c.series)
             parts.append(np.full((1 + 2 * len(levels), int(c.tested.sum())), np.nan))
     return np.hstack(parts), why
 
 
 def _outcome(comparison: Comparison, levels: Sequence[float], add_errors: bool) -> Array:
     """On flat bins: the log score, then the width and the miss at each level."""
-    from scipy.special import ndtri
-
     band, truth = _with_probabilities(comparison.band), comparison.truth
-    noise = np.hypot(*comparison.errors) * add_errors
-    density = band.pdf(truth)
-    if noise.any():
+    density, noise = band.pdf(truth), _noise(comparison, add_errors)
+    if noise is not None:
         # The density under flat noise of that variance needs only the distribution function.
         reach = math.sqrt(3) * noise
         smeared = divide(band.cdf(truth + reach) - band.cdf(truth - reach), 2 * reach)
@@ -342,15 +169,32 @@ def _outcome(comparison: Comparison, levels: Sequence[float], add_errors: bool) 
     with np.errstate(divide="ignore", invalid="ignore"):
         rows = [-np.log(np.minimum(density, np.finfo(float).max))]
         for level in levels:
-            low, high = band.interval(level)
-            half = np.hypot((high - low) / 2, ndtri((1 + level) / 2) * noise)
-            rows += [2 * half, np.maximum(np.abs(truth - (high + low) / 2) - half, 0)]
+            centre, half = _interval(comparison, level, noise)
+            rows += [2 * half, np.maximum(np.abs(truth - centre) - half, 0)]
     return np.where(comparison.unestimated, np.nan, rows).reshape(len(rows), -1)
+
+
+def _noise(comparison: Comparison, add_errors: bool) -> Array | None:
+    """The Monte Carlo error that widens the band, if any does."""
+    return np.hypot(*comparison.errors) if add_errors and comparison.errors.any() else None
+
+
+def _interval(comparison: Comparison, level: float, noise: Array | None) -> tuple[Array, Array]:
+    """The middle and the half-width of the interval that is scored."""
+    from scipy.special import ndtri
+
+    (low, high), sigmas = comparison.limits(level), ndtri((1 + level) / 2)
+    with np.errstate(invalid="ignore"):
+        middle, half = (high + low) / 2, (high - low) / 2
+    if not comparison.band.probabilistic:
+        half = half * sigmas
+    return middle, half if noise is None else np.hypot(half, sigmas * noise)
 
 
 def _with_probabilities(band: Band) -> Band:
     if band.probabilistic:
         return band
     low, high = band.interval()
-    law = Shifted(Gaussian(np.asarray((high - low) / 2)), (high + low) / 2 - band.central)
+    with np.errstate(invalid="ignore"):  # A bin without an estimate has no middle.
+        law = Shifted(Gaussian(np.asarray((high - low) / 2)), (high + low) / 2 - band.central)
     return replace(band, distribution=law, bounds=None)

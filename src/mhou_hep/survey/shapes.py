@@ -118,7 +118,7 @@ def _figures(comparison: Comparison, model: Callable[[Band], Joint]) -> list[flo
     draws += np.hypot(*comparison.errors)[tested] * rng.standard_normal(draws.shape)
     # The first row is the next order, and the others are the draws.
     shifts = np.vstack([comparison.truth[tested], draws]) - central
-    low, high = band.interval(DEFAULT_LEVEL if band.probabilistic else None)
+    low, high = comparison.limits()
     unit, total = (high - low)[tested] / 2, shifts.sum(axis=1, keepdims=True)
     lower, upper = (
         divide(shifts[:, half].sum(axis=1, keepdims=True), central[half].sum())

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mhou_hep.cli import options
+from mhou_hep.cli import options, steps
 
 
 @click.command("compare")
@@ -36,39 +36,35 @@ def command(
     """
     from mhou_hep.core import MhouError
     from mhou_hep.core.comparison import compare_methods
-    from mhou_hep.histograms.files import check_output
 
     estimators = options.estimators(methods) or None
     run = options.open_run(paths, **how)
     names = options.chosen_names(run, observables)
-    if plot:
-        from mhou_hep.plotting import style
-
-        check_output(plot, run.sources)
-        if style.check_plot_name(plot) != "pdf" and len(names) > 1:
-            raise click.UsageError(
-                f"{plot} holds one plot, and there are {len(names)} observables. "
-                "Choose one with --observable, or write a .pdf."
-            )
-        style.pyplot().switch_backend("agg")
-    found, errors = [], []
+    if plot and steps.prepare_plot(plot, run.sources) != "pdf" and len(names) > 1:
+        raise click.UsageError(
+            f"{plot} holds one plot, and there are {len(names)} observables. "
+            "Choose one with --observable, or write a .pdf."
+        )
+    found, tables, errors = [], [], []
     for name in options.progress(names, "Comparing"):
         try:
             comparison = compare_methods(run[name], estimators, order=order)
         except MhouError as error:
             errors.append(str(error))
             continue
-        click.echo(comparison.summary(levels).text() + "\n")
+        tables.append(comparison.summary(levels))
         if bins:
-            click.echo(comparison.by_bin([min(levels)], most=None).text() + "\n")
+            tables.append(comparison.by_bin([min(levels)], most=None))
         found += [comparison] if plot else []
-    if errors:
-        raise click.ClickException("\n".join(errors + ["No plot was written."] * bool(plot)))
-    if plot:
-        from mhou_hep.plotting.compare import plot_comparison
+    if plot and not errors:  # The file comes first, so that a closed pipe cannot lose it.
+        from mhou_hep.plotting import plot_comparison, style
 
         figures: Any = (
             plot_comparison(c, levels=levels) for c in options.progress(found, "Drawing")
         )
         style.save_figures(figures, plot, run.sources)
         click.echo(f"Wrote {plot}", err=True)
+    for table in tables:
+        click.echo(table.text() + "\n")
+    if errors:
+        raise click.ClickException("\n".join(errors + ["No plot was written."] * bool(plot)))

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from mhou_hep.cli import options
-
-if TYPE_CHECKING:
-    from mhou_hep.core import Series
+from mhou_hep.cli import options, steps
 
 _CORRELATIONS = ("full", "smooth", "migration", "none")
 
@@ -81,15 +77,10 @@ def command(
     mhou scoreboard --paper hadronic --method calibrated --by-family
     """
     from mhou_hep import survey
-    from mhou_hep.inference import nuisances
-    from mhou_hep.survey.scores import general_methods
+    from mhou_hep.core.estimators import general_methods
 
     if not (paths or named or paper):
         raise click.UsageError("Give paths, --family NAME PATH, or --paper.")
-    if plot:
-        from mhou_hep.plotting import scores, style
-
-        style.check_plot_name(plot)
     base, *given = options.estimators([reference, *methods])
     chosen: list[Any] = [*(given or general_methods())]
     if refit:
@@ -97,43 +88,30 @@ def command(
         chosen.append(survey.Fitted("calibrated, family left out", fit))
     families = survey.paper_families(paper) if paper else {}
     runs = [(name, [path]) for name, path in named] + [(x, list(paths)) for x in paths[:1]]
-    inputs = _read(runs, families, observables, how)
+    inputs: list[Path] = []
+    for family, group in runs:
+        run = options.open_run(group, **how)
+        inputs += run.sources
+        prefix = f"{group[0]}: " if family in families else ""
+        families.setdefault(family, {}).update(steps.readable(run, observables, prefix))
+    if plot:
+        steps.prepare_plot(plot, inputs)
 
     selection: dict[str, Any] = {"orders": orders or None, "max_error": max_error}
     board = survey.scoreboard(
         families, chosen, reference=base, levels=levels, add_errors=add_errors, **selection
     )
+    if plot:
+        from mhou_hep.plotting import plot_scoreboard, style
+
+        style.save_figures([plot_scoreboard(board)], plot, inputs)
+        click.echo(f"Wrote {plot}", err=True)
     tables = board.summaries()
     if by_family:
         tables += [board.by_family(method, levels[0]) for method in board.methods]
     click.echo("\n\n".join(table.text() for table in tables))
     if correlations:
+        from mhou_hep.inference import nuisances
+
         models = {x: partial(nuisances, correlation=x, positive=False) for x in _CORRELATIONS}
         click.echo(f"\n{survey.score_correlations(families, models, base, **selection)}")
-    if plot:
-        style.pyplot().switch_backend("agg")
-        style.save_figures([scores.plot_scoreboard(board)], plot, inputs)
-        click.echo(f"Wrote {plot}", err=True)
-
-
-def _read(
-    runs: Sequence[tuple[str, list[str]]],
-    families: dict[str, dict[str, Series]],
-    observables: Sequence[str],
-    how: dict[str, Any],
-) -> list[Path]:
-    """Add the runs to their families, and return the files that they come from."""
-    from mhou_hep.core import MhouError
-    from mhou_hep.core.errors import warn
-
-    inputs: list[Path] = []
-    for family, paths in runs:
-        run = options.open_run(paths, **how)
-        inputs += run.sources
-        prefix = f"{paths[0]}: " if family in families else ""
-        for name in options.progress(options.chosen_names(run, observables), "Reading"):
-            try:
-                families.setdefault(family, {})[prefix + name] = run[name]
-            except MhouError as error:
-                warn(f'Left out "{name}": {error}')
-    return inputs

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mhou_hep.cli import options
+from mhou_hep.cli import options, steps
 
 if TYPE_CHECKING:
     from mhou_hep.core import Band, Series, Summary
@@ -101,9 +101,9 @@ def command(
         estimators.append(Mellin(moments=_numbers(moments, "--moments")))
     series = series.up_to(order)
     found = [bands_by_order(series, e, [order] if order else None) for e in estimators]
-    click.echo(_table(series, found, levels).text())
     if plot:
         _plot(series, [[*bands.values()][-1] for bands, _ in found], levels, plot)
+    click.echo(_table(series, found, levels).text())
 
 
 def _plot(series: Series, last: list[Band], levels: Sequence[float], path: str) -> None:
@@ -115,7 +115,7 @@ def _plot(series: Series, last: list[Band], levels: Sequence[float], path: str) 
     sharp = Flag.EMPTY | Flag.ZERO_WIDTH | Flag.NO_ESTIMATE
     posteriors = [band for band in last if band.probabilistic and not band.flagged(sharp)][:1]
     scale = next((band for band in last if not band.probabilistic), None)
-    style.pyplot().switch_backend("agg")
+    steps.prepare_plot(path)
     with style.look():
         figure = style.new_figure(5.0 * (1 + len(posteriors)), 4.0)
         axes = figure.subplots(1, 1 + len(posteriors), squeeze=False)[0]

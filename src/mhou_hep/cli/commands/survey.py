@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mhou_hep.cli import options
+from mhou_hep.cli import options, steps
 
 if TYPE_CHECKING:
     from mhou_hep.core import Estimator, Series
@@ -35,7 +35,9 @@ _RECIPES = ("envelope", "scan", "symmetric", "symmetric-scan")
     "--rebuild-mur",
     type=click.Choice(_RECIPES),
     multiple=True,
-    help="Test the band of a rebuilt muR dependence, by this recipe. Can be repeated.",
+    is_flag=False,
+    flag_value="envelope",
+    help="Add the band of a rebuilt muR dependence, by default its envelope. Can be repeated.",
 )
 @options.level_option
 @click.option(
@@ -76,6 +78,8 @@ def command(
         raise click.UsageError("Give either paths or --paper.")
     if paper and (any(how.values()) or how["born_power"] == 0 or how["hadronic"] is False):
         raise click.UsageError("--paper fixes the series. Leave out the options for reading files.")
+    if paper and observables:
+        raise click.UsageError("--observable is for files. For one of the paper's: mhou series.")
     if scan == "lam" and (methods or rebuild_mur):
         raise click.UsageError("--scan lam is for CH-bar alone. Leave out the methods.")
     if factors and scan != "r":
@@ -89,32 +93,20 @@ def command(
     sets: Sets = {}
     for name in _SETS if paper == "all" else [paper] if paper else []:
         sets[f"The paper's {name} observables"] = survey.paper_set(name)
-    if paths:
-        sets[""], inputs = _read(paths, separate, observables, how)
-    elif observables:
-        raise click.UsageError("--observable is for files. For one of the paper's: mhou series.")
-
-    results = {}
-    for title, collection in sets.items():
-        results[title] = _run(collection, estimators, scan, factors, max_error)
-        tables = [r.summary() if scan == "r" else r.summary(levels) for r in results[title]]
-        click.echo("\n".join(filter(None, [title, *(f"{table.text()}\n" for table in tables)])))
-    if plot:
-        _plot(results, scan, plot, inputs)
-
-
-def _read(
-    paths: Sequence[str], separate: bool, observables: Sequence[str], how: dict[str, Any]
-) -> tuple[dict[str, Series], list[Path]]:
-    """The chosen predictions by name, and the files that they come from."""
-    collection: dict[str, Series] = {}
-    inputs: list[Path] = []
-    for group in [[path] for path in paths] if separate else [list(paths)]:
+    for group in [[path] for path in paths] if separate or not paths else [list(paths)]:
         run = options.open_run(group, **how)
         inputs += run.sources
-        for name in options.progress(options.chosen_names(run, observables), "Reading"):
-            collection[f"{group[0]}: {name}" if separate else name] = run[name]
-    return collection, inputs
+        prefix = f"{group[0]}: " * separate
+        sets.setdefault("", {}).update(steps.readable(run, observables, prefix))
+    if plot:
+        steps.prepare_plot(plot, inputs)
+
+    results = {title: _run(x, estimators, scan, factors, max_error) for title, x in sets.items()}
+    if plot:
+        _plot(results, scan, plot, inputs)
+    for title, found in results.items():
+        tables = [r.summary() if scan == "r" else r.summary(levels) for r in found]
+        click.echo("\n".join(filter(None, [title, *(f"{table.text()}\n" for table in tables)])))
 
 
 def _run(
@@ -141,7 +133,6 @@ def _plot(results: dict[str, list[Any]], scan: str | None, path: str, inputs: li
     from mhou_hep.plotting import coverage, style
 
     columns = {"lam": 2, "r": max(map(len, results.values())), None: 1}[scan]
-    style.pyplot().switch_backend("agg")
     with style.look():
         figure = style.new_figure(5.0 * columns, 4.0 * len(results))
         rows = figure.subplots(len(results), columns, squeeze=False)

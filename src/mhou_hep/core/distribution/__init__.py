@@ -4,7 +4,7 @@ Those with closed forms are exported here. `posterior` serves the models whose q
 searched for, with `inversion`, `quadrature` and `quantile_table` as its numerical tools.
 """
 
-from .base import Distribution, Plateau, Symmetric
+from .base import Distribution, Plateau, Shifted, Symmetric
 from .bell_curves import Gaussian, Student
 
-__all__ = ["Distribution", "Gaussian", "Plateau", "Student", "Symmetric"]
+__all__ = ["Distribution", "Gaussian", "Plateau", "Shifted", "Student", "Symmetric"]

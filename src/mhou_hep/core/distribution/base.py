@@ -112,7 +112,7 @@ class Plateau(Symmetric):
 
     def tail(self, size: Array) -> Array:
         n, size = self.count, divide(size, self.width, np.inf)
-        return np.where(size < 1, 1 - size * n / (n + 1), np.maximum(size, 1) ** -n / (n + 1))
+        return np.asarray((np.maximum(size, 1) ** -n + n * np.maximum(1 - size, 0)) / (n + 1))
 
     def half_width(self, tail: Array) -> Array:
         if tail.ndim == 0 and 0 < tail < 1:
@@ -133,3 +133,29 @@ def _unit_half_width(tail: Array, n: int | NDArray[np.integer[Any]]) -> Array:
     beyond = tail * (n + 1)
     with np.errstate(divide="ignore"):
         return np.where(beyond >= 1, (1 - tail) * (n + 1) / n, beyond ** (-1 / n))
+
+
+@dataclass(frozen=True, eq=False)
+class Shifted(Distribution):
+    """A distribution about zero, moved to ``median``."""
+
+    centred: Distribution
+    median: Array
+
+    def pdf(self, shift: Array) -> Array:
+        return self.centred.pdf(np.asarray(shift - self.median))
+
+    def cdf(self, shift: Array) -> Array:
+        return self.centred.cdf(np.asarray(shift - self.median))
+
+    def ppf(self, q: Array) -> Array:
+        return self.median + self.centred.ppf(q)
+
+    def isf(self, q: Array) -> Array:
+        return self.median + self.centred.isf(q)
+
+    def limits(self, central: Array, level: float) -> tuple[Array, Array]:
+        return self.centred.limits(central + self.median, level)
+
+    def from_gaussian(self, z: Array) -> Array:
+        return self.median + self.centred.from_gaussian(z)

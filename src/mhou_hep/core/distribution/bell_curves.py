@@ -36,6 +36,8 @@ class _Scaled(Symmetric):
 
     def scaled(self, unit: Array) -> Array:
         """``unit`` times the scale, where zero wins over infinity."""
+        if np.ndim(unit) == 0 and 0 < abs(unit) < np.inf:
+            return unit * self.scale
         with np.errstate(invalid="ignore"):
             return np.where((self.scale == 0) | (unit == 0), 0.0, unit * self.scale)
 

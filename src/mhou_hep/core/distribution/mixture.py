@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from mhou_hep.core.arrays import Array
 
-from .base import Distribution, Symmetric
+from .base import Distribution, Plateau, Shifted, Symmetric
+from .bell_curves import Gaussian, Student
 from .inversion import Which
 from .posterior import Index, Law, Posterior, Probe
 
@@ -24,13 +27,12 @@ class Mixture(Posterior):
     def __init__(self, components: Sequence[Distribution], offsets: Array, weights: Array) -> None:
         self.components, self.offsets, self.weights = components, offsets, weights
         shape = offsets.shape[1:]
-        parts = [c if isinstance(c, Posterior) else _Closed(c, shape) for c in components]
+        parts = [_part(component, shape) for component in components]
         unknown = np.asarray(np.any([part.unknown for part in parts], axis=0))
         offsets, weights = (array.reshape(len(parts), -1) for array in (offsets, weights))
         spread = np.any([part.spread for part in parts], axis=0) | offsets.any(axis=0)
         bins = np.flatnonzero(spread & ~unknown.ravel())
-        law = _Weighted(parts, bins, offsets[:, bins], weights[:, bins])
-        super().__init__([(bins, law)], unknown)
+        super().__init__([(bins, _Weighted(parts, bins, offsets, weights))], unknown)
 
     def sample(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         draws, chance = np.zeros(shape), rng.random(shape)
@@ -40,8 +42,15 @@ class Mixture(Posterior):
         return np.where(self.unknown, np.copysign(np.inf, draws), draws)
 
 
+def _part(law: Distribution, shape: tuple[int, ...]) -> Posterior | _Closed:
+    if isinstance(law, Posterior):
+        return law
+    centred = law.centred if isinstance(law, Shifted) else law
+    return (_Binwise if type(centred) in (Plateau, Gaussian, Student) else _Closed)(law, shape)
+
+
 class _Closed:
-    """Probes a distribution that can only be evaluated on all its bins at once."""
+    """Probes any distribution, such as a plugin's, by evaluating it on all its bins at once."""
 
     block, accuracy = sys.maxsize, Law.accuracy
 
@@ -68,6 +77,27 @@ class _Closed:
         return Probe(evaluate, side * self.centre[bins], self.width[bins])
 
 
+class _Binwise(_Closed):
+    """Probes an even law about `centre`, whose fields are numbers or hold one for each bin."""
+
+    block = Law.block
+
+    def probe(self, bins: Index, side: Array) -> Probe:
+        law: Any = getattr(self.distribution, "centred", self.distribution)
+        own = {name: np.ravel(x)[bins] for name, x in vars(law).items() if np.ndim(x)}
+        centre, width = side * self.centre[bins], self.width[bins]
+        # A bin without a width is a point mass, and its distribution function includes the point.
+        sharp = (width == 0) & (side < 0)
+
+        def evaluate(x: Array, which: Which) -> tuple[Array, Array]:
+            some = replace(law, **{name: values[which] for name, values in own.items()})
+            x = x - centre[which]
+            half = some.tail(np.abs(x)) / 2
+            return np.where((x < 0) | (x == 0) & sharp[which], 1 - half, half), some.pdf(x)
+
+        return Probe(evaluate, centre, width)
+
+
 class _Weighted(Law):
     def __init__(
         self, parts: Sequence[Posterior | _Closed], bins: Index, offsets: Array, weights: Array
@@ -77,14 +107,17 @@ class _Weighted(Law):
         self.accuracy = max(part.accuracy for part in parts)
 
     def probe(self, bins: Index, side: Array) -> Probe:
-        probes = [part.probe(self.bins[bins], side) for part in self.parts]
-        offsets, weights = side * self.offsets[:, bins], self.weights[:, bins]
+        bins = self.bins[bins]
+        probes = [part.probe(bins, side) for part in self.parts]
+        offsets, weights = side * self.offsets.take(bins, 1), self.weights.take(bins, 1)
 
         def evaluate(x: Array, which: Which) -> tuple[Array, Array]:
-            total = np.zeros((2, x.size))
+            tail, density = np.zeros((2, x.size))
             for probe, offset, weight in zip(probes, offsets, weights, strict=True):
-                total += np.multiply(weight[which], probe.evaluate(x - offset[which], which))
-            return total[0], total[1]
+                share, found = weight[which], probe.evaluate(x - offset[which], which)
+                tail += share * found[0]
+                density += share * found[1]
+            return tail, density
 
         centres = offsets + [probe.centre for probe in probes]
         centre = (weights * centres).sum(axis=0)

@@ -31,14 +31,15 @@ class PlateauMixture(EvenLaw):
         nodes, stride = widths.shape
         counts = np.broadcast_to(count, stride)[column]
         logs = np.log(widths)
-        typical = np.exp(np.einsum("kb,kb->b", weights, logs))
+        typical = np.einsum("kb,kb->b", weights, logs)
+        logs -= typical
+        logs *= count
+        moments = weights * np.exp(np.minimum(logs, 690, out=logs), out=logs)
         # Row j holds the three sums that fix the law between the half-widths j - 1 and j.
-        narrower, wider, slope = sums = np.zeros((3, nodes + 1, stride))
-        with np.errstate(divide="ignore"):
-            narrower[0], narrower[1:] = -np.inf, np.log(weights) + count * logs
-        np.logaddexp.accumulate(narrower, axis=0, out=narrower)
-        np.cumsum(weights[::-1], axis=0, out=wider[-2::-1])
-        np.cumsum((weights / widths)[::-1], axis=0, out=slope[-2::-1])
+        narrower, wider, slope = sums = np.empty((3, nodes + 1, stride))
+        _running_sum(moments, narrower)
+        _running_sum(weights[::-1], wider[::-1])
+        _running_sum((weights / widths)[::-1], slope[::-1])
         edges, table = widths.ravel(), sums.reshape(3, -1)
 
         def evaluate(size: Array, which: Which) -> tuple[Array, Array]:
@@ -47,13 +48,24 @@ class PlateauMixture(EvenLaw):
             for bit in reversed(range(nodes.bit_length())):
                 trial = np.minimum(passed + (1 << bit), nodes)
                 passed = np.where(edges[(trial - 1) * stride + own] < size, trial, passed)
-            log_moment, flat, height = table.take(passed * stride + own, axis=1)
+            moment, flat, height = table.take(passed * stride + own, axis=1)
             far = np.maximum(size, edges[own])
-            falling = np.exp(log_moment - n * np.log(far))
+            with np.errstate(divide="ignore"):
+                falling = np.exp(np.log(moment) + n * (typical[own] - np.log(far)))
             tail = flat + (falling - size * height * n) / (n + 1)
             return tail, (falling / far + height) * n / (n + 1)
 
-        return evaluate, typical[column]
+        return evaluate, np.exp(typical[column])
+
+
+def _running_sum(rows: Array, out: Array) -> None:
+    """Zeros, then `numpy.cumsum` down the columns, which is slow at that unless they are few."""
+    out[0] = 0
+    if rows.shape[1] < 128:
+        np.cumsum(rows, axis=0, out=out[1:])
+        return
+    for row, before, after in zip(rows, out, out[1:], strict=False):
+        np.add(before, row, out=after)
 
 
 def merge_nodes(factors: Array, weights: Array, cells: int) -> tuple[Array, Array]:
@@ -62,12 +74,15 @@ def merge_nodes(factors: Array, weights: Array, cells: int) -> tuple[Array, Arra
     Nodes that are close on a logarithmic scale become one, with the same mean square.
     """
     size = factors.shape[1]
-    mean = np.einsum("kb,kb->b", factors, weights)
-    place = (factors / (factors + mean) * (cells - 1e-9)).astype(np.intp) * size
+    moments = weights * factors
+    mean = moments.sum(axis=0)
+    moments *= factors
+    place = (factors / (factors + mean) * (cells - 1e-4)).astype(np.intp)
+    place *= size
     place += np.arange(size)
     mass, squares = (
         np.bincount(place.ravel(), what.ravel(), cells * size).reshape(cells, size)
-        for what in (weights, weights * factors * factors)
+        for what in (weights, moments)
     )
     centres = (np.arange(cells)[:, None] + 0.5) / cells
     filled = mass > 1e-100

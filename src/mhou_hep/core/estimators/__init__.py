@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import importlib
 from typing import Any, cast
@@ -10,7 +11,7 @@ from mhou_hep.core.errors import MhouError
 
 from .base import Estimator
 
-__all__ = ["Estimator", "as_estimator", "estimator_names"]
+__all__ = ["Estimator", "as_estimator", "estimator_names", "general_methods"]
 
 # Name -> module and class. A module is imported when it is first used.
 _BUILT_IN = {
@@ -72,3 +73,12 @@ def as_estimator(method: str | Estimator, **options: Any) -> Estimator:
         )
     made = kind(**options) if isinstance(method, str) else dataclasses.replace(kind, **options)
     return cast(Estimator, made)
+
+
+def general_methods() -> list[Estimator]:
+    """Every method that needs no input beyond a series, with its defaults."""
+    found = []
+    for kind in map(_find, estimator_names()):
+        with contextlib.suppress(MhouError):
+            found += [kind()] if kind.general else []
+    return found

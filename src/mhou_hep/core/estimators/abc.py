@@ -15,10 +15,10 @@ from mhou_hep.core.band import Band
 from mhou_hep.core.distribution.inversion import Which
 from mhou_hep.core.distribution.posterior import DrawnLaw, Index, Posterior, Probe
 from mhou_hep.core.distribution.quadrature import rate_rule, uniform_sum
+from mhou_hep.core.options import check_choice, check_number
 
-from .base import Estimator
+from .base import REMAINDERS, Estimator, Remainder
 from .known import KnownTerms, remark
-from .options import REMAINDERS, Remainder, check_choice, check_number
 
 if TYPE_CHECKING:
     from mhou_hep.core.series import Series
@@ -68,12 +68,12 @@ class ABC(Estimator):
     accuracy: float = 1e-3
 
     def __post_init__(self) -> None:
-        check_number(self, "omega", 0, 10)
-        check_number(self, "epsilon", 1e-3, 10)
-        check_number(self, "xi", 1e-2, 100)
-        check_number(self, "eta", 1e-6, 100)
-        check_number(self, "accuracy", 1e-7, 1e-2)
-        check_choice(self, "remainder", REMAINDERS)
+        check_number("omega", self.omega, 0, 10)
+        check_number("epsilon", self.epsilon, 1e-3, 10)
+        check_number("xi", self.xi, 1e-2, 100)
+        check_number("eta", self.eta, 1e-6, 100)
+        check_number("accuracy", self.accuracy, 1e-7, 1e-2)
+        check_choice("remainder", self.remainder, REMAINDERS)
 
     def __call__(self, series: Series) -> Band:
         known = KnownTerms.of(series, self.title)

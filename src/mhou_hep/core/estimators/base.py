@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 if TYPE_CHECKING:
     from mhou_hep.core.band import Band
     from mhou_hep.core.series import Series
+
+#: What a distribution describes: the first missing order, or all missing orders together.
+Remainder = Literal["first", "sum"]
+REMAINDERS = ("first", "sum")
 
 
 class Estimator(ABC):
@@ -21,8 +25,11 @@ class Estimator(ABC):
     references: ClassVar[tuple[str, ...]] = ()
     #: False if it suits only certain bins. Flow bins and comparisons of all methods then skip it.
     general: ClassVar[bool] = True
-    #: Whether it sums up to the last bin, and so would miss the content of an overflow bin.
-    needs_empty_overflow: ClassVar[bool] = False
+
+    @property
+    def needs_empty_overflow(self) -> bool:
+        """Whether it sums up to the last bin, and so would miss the content of an overflow bin."""
+        return False
 
     @abstractmethod
     def __call__(self, series: Series) -> Band:

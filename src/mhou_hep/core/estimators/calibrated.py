@@ -5,21 +5,21 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mhou_hep.core.arrays import Array, Mask, divide
+from mhou_hep.core.arrays import Array, Mask, blocks, divide
 from mhou_hep.core.band import Band
-from mhou_hep.core.distribution import Distribution, Student
-from mhou_hep.core.errors import MhouError
+from mhou_hep.core.distribution import Shifted, Student
 from mhou_hep.core.flags import Flag, Flags
-from mhou_hep.core.terms import flat, need_power_series, series_flags, split_terms, term_errors
+from mhou_hep.core.options import check_number, check_switch
+from mhou_hep.core.terms import flat, need_power_series, split_terms, term_errors
 
 from .base import Estimator
-from .known import COLOURS, remark
-from .options import check_number
-from .scale import ScaleVariation
+from .known import COLOURS, born_powers, counts_zeroth, remark, width_flags
+from .scale import MissingPoints, ScaleVariation
 
 if TYPE_CHECKING:
     from mhou_hep.core.series import Series
@@ -83,102 +83,125 @@ class Calibrated(Estimator):
 
     def __post_init__(self) -> None:
         for name in (*DRIFTS, *SPREADS):
-            check_number(self, name, -100 if name in DRIFTS else 0, 100)
+            check_number(name, getattr(self, name), -100 if name in DRIFTS else 0, 100)
         for name in ("pool", "scales"):
-            if not isinstance(value := getattr(self, name), bool | np.bool_):
-                raise MhouError(f'{name} is {value!r}, but "{self.name}" takes True or False.')
+            check_switch(name, getattr(self, name))
 
     def __call__(self, series: Series) -> Band:
-        clues = Clues.of(series, pool=self.pool, scales=self.scales)
+        reading = Reading.of(series, pool=self.pool, scales=self.scales)
         drifts, spreads = ([getattr(self, name) for name in names] for names in (DRIFTS, SPREADS))
-        median = clues.size * (drifts @ clues.medians)
-        width = clues.size * np.sqrt(np.square(spreads) @ clues.variances)
-        median[clues.unknown], width[clues.unknown] = 0, np.inf
-        median, width, df = (x.reshape(series.shape) for x in (median, width, clues.df))
+        size, first = reading.size, reading.first
+        median, width, small = np.empty(size.size), np.empty(size.size), np.empty_like(first)
+        for bins in blocks(size.size):
+            clues = reading.clues(bins)
+            median[bins] = size[bins] * (drifts @ clues.medians)
+            width[bins] = size[bins] * np.sqrt(np.square(spreads) @ clues.variances)
+            median[bins][clues.unknown], width[bins][clues.unknown] = 0, np.inf
+            small[bins] = clues.small
+        df = reading.df.reshape(series.shape) if first.any() else DF
+        law = Shifted(Student(width.reshape(series.shape), df), median.reshape(series.shape))
         return Band(
             series=series,
             estimator=self,
-            distribution=Shifted(Student(width, df), median),
+            distribution=law,
             used={"alpha_s": series.alpha_s, "born_power": series.born_power},
-            remarks=clues.remarks,
-            find_flags=partial(_flags, series, width.ravel(), clues.small),
+            remarks=_remarks(series, small, unread=self.scales and reading.envelope is None),
+            find_flags=partial(_flags, series, width, small),
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Clues:
-    """What flat bins say about their next term. The model is linear in these rows."""
+class Clues(NamedTuple):
+    """What some bins say about their next term, in units of their size. The model is linear."""
 
-    #: The largest absolute value of each bin, which is the unit of the rows.
-    size: Array
     #: What each of `DRIFTS` multiplies.
     medians: Array
     #: What the square of each of `SPREADS` multiplies.
     variances: Array
-    df: Array
     #: The bins of which nothing can be said.
     unknown: Mask
     #: The bins whose band rests on small corrections alone, with no scale variation to check it.
     small: Mask
-    remarks: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A series as the model reads it, on flat bins."""
+
+    series: Series
+    terms: Array
+    start: NDArray[np.int8]
+    #: The largest absolute value of each bin.
+    size: Array
+    #: The bins that have only one term.
+    first: Mask
+    #: The Monte Carlo error of the last term, and half the scale envelope, if they are known.
+    error: Array | None
+    envelope: Array | None
+    #: The mean relative size of the last correction, if the bins are pooled.
+    typical: float | None
+    #: ``Q``, and the power of the coupling at LO: a number, or one for each bin.
+    ratio: Any
+    power: Any
 
     @classmethod
-    def of(cls, series: Series, *, pool: bool = True, scales: bool = True) -> Clues:
-        """Read a power series."""
+    def of(cls, series: Series, *, pool: bool, scales: bool) -> Reading:
+        """Check that the model applies to ``series``."""
         need_power_series(series, _METHOD)
-        alpha_s = series.coupling.need_alpha_s(_METHOD)
-        cumulative = flat(series.cumulative)
-        size, (terms, start) = np.abs(cumulative).max(axis=0), split_terms(cumulative)
-        terms, error = divide(terms, size), divide(term_errors(series, start)[-1], size)
-        ratio, corrections = COLOURS * np.ravel(alpha_s), len(terms) - 1 - start
-        first, power = corrections == 0, _first_power(series, start)
-
-        last = terms[-1] ** 2 + error**2
-        step = ratio * terms[-1] * divide(terms[-1] ** 2, last)
-        typical, weights = np.abs(terms[-1]), size * ~first
-        if pool:
-            typical = divide(weights @ typical, weights.sum())
-        last = np.where(first, last, (last + typical**2) / 2)
-        earlier = np.zeros(size.size)
-        for order, term in enumerate(terms[:-1]):
-            earlier = (earlier + term**2 * (order > start)) * ratio**2
-        known = (last + earlier) * ratio**2
-
-        # As in CH-bar, a term without any coupling counts only in a hadronic cross section.
-        counts = (power != 0) | (series.hadronic and not series.derived)
-        born = terms[start, np.arange(size.size)] * ratio ** (corrections + 1) * (counts & ~first)
+        ratio = COLOURS * np.ravel(series.coupling.need_alpha_s(_METHOD))
+        power, cumulative = born_powers(series, _METHOD), flat(series.cumulative)
         envelope = _half_envelope(series) if scales else None
-        reach = np.abs(power) + 1
+        size = np.maximum(cumulative.max(axis=0), -cumulative.min(axis=0))
+        terms, start = split_terms(cumulative)
+        first = start == len(terms) - 1
+        error = None if series.errors is None else term_errors(series, start)[-1].copy()
+        typical = float(divide(np.abs(terms[-1]) @ ~first, size @ ~first)) if pool else None
+        return cls(series, terms, start, size, first, error, envelope, typical, ratio, power)
+
+    @property
+    def df(self) -> Array:
+        """The degrees of freedom of each bin."""
+        return np.where(self.first, float(FIRST_DF), DF)
+
+    def clues(self, bins: slice = slice(None)) -> Clues:
+        """The clues of some bins."""
+        ratio, power = (x[bins] if np.size(x) > 1 else x for x in (self.ratio, self.power))
+        start, first, size = self.start[bins], self.first[bins], self.size[bins]
+        unit, power = np.where(size > 0, size, np.inf), power + start.astype(float)
+        terms = self.terms[:, bins] / unit
+
+        last, step = terms[-1] ** 2, ratio * terms[-1]
+        if self.error is not None:
+            exact, last = last, last + (self.error[bins] / unit) ** 2
+            step *= divide(exact, last)
+        typical = terms[-1] if self.typical is None else self.typical
+        earlier, born = np.zeros((2, size.size))
+        for order, term in enumerate(terms[:-1]):
+            square = term**2
+            earlier = (earlier + square * (order > start)) * ratio**2
+            born = (born + square * (order == start)) * ratio**2
+        known = (np.where(first, last, (last + typical**2) / 2) + earlier) * ratio**2
+
+        counts = (power != 0) | counts_zeroth(self.series)
+        born *= ratio**2 * counts
         variances = [
             known * ~first,
-            known * first * reach**2,
-            known if envelope is None else divide(envelope, size) ** 2,
-            born**2,
+            known * first * (np.abs(power) + 1) ** 2,
+            known if self.envelope is None else (self.envelope[bins] / unit) ** 2,
+            born,
         ]
-        lone, small = first & (size > 0), (known < (_SMALL * born) ** 2) & (envelope is None)
-        return cls(
-            size,
+        return Clues(
             np.array([step * ~first, step * first * (power + 0.5)]),
             np.array(variances),
-            np.where(first, FIRST_DF, DF).astype(float),
-            lone & ~counts & bool(series.derived),
-            small,
-            _remarks(series, small, unread=scales and envelope is None),
+            first & (size > 0) & ~counts & bool(self.series.derived),
+            (known < _SMALL**2 * born) & (self.envelope is None),
         )
-
-
-def _first_power(series: Series, start: Any) -> Array:
-    """The power of the coupling in the first term of each bin."""
-    born = series.coupling.need_born_power(_METHOD)
-    shift = 0 if series.power_shift is None else series.power_shift.ravel()
-    return np.asarray(start + (born + shift), dtype=float)
 
 
 def _half_envelope(series: Series) -> Array | None:
     """Half the usual scale band, as it would be for a factor of 2; None if there is none."""
     try:
         band = ScaleVariation()(series)
-    except MhouError:
+    except MissingPoints:
         return None
     (low, high), points = band.interval(), band.used["points"]
     reach = 1.0 if isinstance(points, str) else np.abs(np.log(points)).max() / math.log(2)
@@ -200,35 +223,6 @@ def _remarks(series: Series, small: Mask, *, unread: bool) -> tuple[str, ...]:
 
 def _flags(series: Series, width: Array, small: Mask) -> Flags:
     terms, start = split_terms(flat(series.cumulative))
-    filled = terms.any(axis=0)
     noisy = term_errors(series, start)[-1] > np.minimum(np.abs(terms[-1]), width)
-    flags = series_flags(series, terms, start) | Flag.MC_NOISE.where(filled & noisy)
-    flags |= Flag.NO_ESTIMATE.where(np.isinf(width)) | Flag.ZERO_WIDTH.where(filled & (width == 0))
-    return (flags | Flag.SMALL_TERM.where(small)).reshape(series.shape)
-
-
-@dataclass(frozen=True, eq=False)
-class Shifted(Distribution):
-    """A distribution about zero, moved to ``median``."""
-
-    centred: Distribution
-    median: Array
-
-    def pdf(self, shift: Array) -> Array:
-        return self.centred.pdf(np.asarray(shift - self.median))
-
-    def cdf(self, shift: Array) -> Array:
-        return self.centred.cdf(np.asarray(shift - self.median))
-
-    def ppf(self, q: Array) -> Array:
-        return self.median + self.centred.ppf(q)
-
-    def isf(self, q: Array) -> Array:
-        return self.median + self.centred.isf(q)
-
-    def interval(self, level: float) -> tuple[Array, Array]:
-        low, high = self.centred.interval(level)
-        return self.median + low, self.median + high
-
-    def from_gaussian(self, z: Array) -> Array:
-        return self.median + self.centred.from_gaussian(z)
+    flags = width_flags(series, width, terms, start) | Flag.SMALL_TERM.where(small)
+    return (flags | Flag.MC_NOISE.where(noisy & terms.any(axis=0))).reshape(series.shape)

@@ -15,13 +15,16 @@ from mhou_hep.core.band import Band
 from mhou_hep.core.distribution import Plateau
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.flags import Flag, Flags
-from mhou_hep.core.terms import flat, need_power_series, series_flags, split_terms, term_errors
+from mhou_hep.core.options import check_choice, check_switch
+from mhou_hep.core.terms import flat, need_power_series, split_terms, term_errors
 
-from .base import Estimator
-from .options import REMAINDERS, Remainder, check_choice, check_switch
+from .base import REMAINDERS, Estimator, Remainder
+from .known import born_powers, counts_zeroth, width_flags
 
 if TYPE_CHECKING:
     from mhou_hep.core.series import Series
+
+LAM_RANGE = (0.01, 100)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,7 @@ class CHBar(Estimator):
         1 otherwise, as the paper's survey found. A pair (low, high) is a prior, flat in
         ``ln lam``, which each bin updates with its known terms, as far as they stand out from
         their Monte Carlo errors. "learn" is the prior from half to twice the default.
+        All values must lie between 0.01 and 100.
     remainder
         "first" takes the first missing term for the whole remainder, as the paper does. "sum"
         adds the later ones, up to the smallest term of the asymptotic series or six in all.
@@ -68,8 +72,8 @@ class CHBar(Estimator):
     def __post_init__(self) -> None:
         if self.lam is not None:
             object.__setattr__(self, "lam", _checked_lam(self.lam))
-        check_choice(self, "remainder", REMAINDERS)
-        check_switch(self, "mc_errors")
+        check_choice("remainder", self.remainder, REMAINDERS)
+        check_switch("mc_errors", self.mc_errors)
 
     def __call__(self, series: Series) -> Band:
         lam, prior = self._lam_and_prior(series)
@@ -126,19 +130,18 @@ def _flags_at(expansion: Expansion, lams: tuple[float, ...]) -> Flags:
 
 
 def _checked_lam(lam: Any) -> Any:
-    if isinstance(lam, str):
-        if lam == "learn":
-            return lam
-    elif isinstance(lam, Real):
-        if 0 < float(lam) < math.inf:
-            return lam
-    elif (values := finite(lam, "lam")).shape == ():
-        return _checked_lam(float(values))
-    elif values.shape == (2,) and 0.01 <= values[0] < values[1] <= 100:
-        return tuple(values.tolist())
+    if isinstance(lam, str) and lam == "learn":
+        return lam
+    if not isinstance(lam, str | bool):
+        values = finite(lam, "lam")
+        if np.all((values >= LAM_RANGE[0]) & (values <= LAM_RANGE[1])):
+            if values.shape == ():
+                return lam if isinstance(lam, Real) else float(values)
+            if values.shape == (2,) and values[0] < values[1]:
+                return tuple(values.tolist())
     raise MhouError(
-        f'lam is {lam!r}, but must be a positive number such as 0.6, "learn", or the range '
-        "(low, high) of a prior, between 0.01 and 100."
+        f'lam is {lam!r}. Give a number such as 0.6, "learn", or the range (low, high) of a '
+        f"prior. The numbers must lie between {LAM_RANGE[0]:g} and {LAM_RANGE[1]:g}."
     )
 
 
@@ -169,21 +172,13 @@ class Expansion:
         """Check that the model applies to ``series``."""
         need_power_series(series, method)
         alpha_s = series.coupling.need_alpha_s(method)
-        power: Any = series.coupling.need_born_power(method)
-        if power < 0:
+        if (power := series.coupling.need_born_power(method)) < 0:
             raise MhouError(
                 f"{method} has no meaning for a ratio that starts at alpha_s^{power}. "
                 "Divide the other way round."
             )
-        if series.power_shift is not None:
-            power = power + series.power_shift.ravel().astype(int)
         per_bin = np.ravel(alpha_s) if isinstance(alpha_s, np.ndarray) else alpha_s
-        return cls(series, per_bin, power, lam, factorial)
-
-    @property
-    def counts_zeroth(self) -> bool:
-        """Whether a term without any power of the coupling counts."""
-        return self.series.hadronic and not self.series.derived
+        return cls(series, per_bin, born_powers(series, method), lam, factorial)
 
     def bound(self, terms: Array, bins: slice = slice(None)) -> Array:
         """The largest counted term, each grown to the first missing order. Overwrites ``terms``."""
@@ -192,7 +187,7 @@ class Expansion:
         width: Array = sizes[0]
         for order, size in enumerate(sizes):
             n = power + order
-            if not self.counts_zeroth:
+            if not counts_zeroth(self.series):
                 size *= n > 0
             if order:
                 np.maximum(width, size, out=width)
@@ -218,7 +213,7 @@ class Expansion:
             width[bins] = self.bound(terms, bins)
         first: Any = start if start.any() else 0
         count = orders - first
-        if not self.counts_zeroth:
+        if not counts_zeroth(self.series):
             leading = self.power + first
             count = np.where(leading < 0, 0, count - (leading == 0))
             unknown = (count == 0) & cumulative.any(axis=0)
@@ -236,9 +231,7 @@ class Expansion:
         """The flags of each bin, given the half-width of its plateau."""
         series, width = self.series, width.ravel()
         terms, start = split_terms(flat(series.cumulative))
-        flags = series_flags(series, terms, start)
-        flags |= Flag.NO_ESTIMATE.where(np.isinf(width))
-        flags |= Flag.ZERO_WIDTH.where((width == 0) & terms.any(axis=0))
+        flags = width_flags(series, width, terms, start)
         if series.errors is not None:
             flags |= Flag.MC_NOISE.where(self.bound(term_errors(series, start)) > width)
         return flags.reshape(series.shape)

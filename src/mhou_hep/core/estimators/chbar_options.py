@@ -69,7 +69,7 @@ def _grown(expansion: Expansion) -> tuple[Array, Array]:
     return expansion.grown(), term_errors(expansion.series, start) * expansion.growth()
 
 
-def at_each_lam(grown: Array, ratios: Array) -> Array:
+def _at_each_lam(grown: Array, ratios: Array) -> Array:
     """`Expansion.grown` terms at ``ratios`` times its lam, shaped (orders, ratios, bins)."""
     steps = np.arange(len(grown), 0, -1.0)
     return grown[:, None] * ratios[:, None] ** -steps[:, None, None]
@@ -83,16 +83,23 @@ def _lam_posterior(grown: Array, errors: Array, count: Any, ratios: Array, prior
     the width only by what stands out from its error, and its density is at most the Gaussian's.
     Bins without any such term keep the prior.
     """
-    widths = at_each_lam(np.maximum(grown - _STANDS_OUT * errors, 0), ratios).max(axis=0)
+    widths = _at_each_lam(np.maximum(grown - _STANDS_OUT * errors, 0), ratios).max(axis=0)
     usable = widths[0] > 0
     widths[:, ~usable] = 1
     log = count * (np.log(widths) + (count + 1) / 2 * np.log(ratios)[:, None])
     if errors.any():
-        noise = at_each_lam(math.sqrt(math.pi / 2) * errors, ratios) / widths
+        noise = _at_each_lam(math.sqrt(math.pi / 2) * errors, ratios) / widths
         log += np.log(np.maximum(noise, 1).prod(axis=0))
     log *= -1.0 * usable
     weights = prior[:, None] * np.exp(log - log.max(axis=0))
     return np.asarray(weights / weights.sum(axis=0))
+
+
+def _within(z: NDArray[np.float32]) -> NDArray[np.float32]:
+    """``erf(z / sqrt(2))`` to 4e-5 above -6, by a fit that is much quicker. Overwrites ``z``."""
+    square = np.square(np.minimum(z, 6, out=z))
+    z *= 0.79771783 + square * (0.036798257 - square * 0.00031580712)
+    return np.tanh(z, out=z)
 
 
 def _noisy_maximum(sizes: Array, errors: Array, count: int) -> tuple[Array, Array]:
@@ -101,20 +108,17 @@ def _noisy_maximum(sizes: Array, errors: Array, count: int) -> tuple[Array, Arra
     Its distribution function is a product, and is integrated by parts, so that a term without
     an error, which puts a finite probability on one value, needs no care.
     """
-    from scipy.special import ndtr
-
     points, steps = gauss_legendre(count)
     low = np.maximum((sizes - _REACH * errors).max(axis=0), 0)
     span = (sizes + _REACH * errors).max(axis=0) - low
-    where = low + span * points[:, None, None]
-    below = np.ones(where.shape)
-    for size, error in zip(sizes, np.maximum(errors, 1e-200), strict=True):
-        upper, lower = (where - size) / error, (-where - size) / error
-        chance, near, mirrored = np.ones(where.shape), upper < 6, lower > -6
-        chance[near] = ndtr(upper[near])
-        chance[mirrored] -= ndtr(lower[mirrored])
-        below *= chance
-    weights = np.maximum(np.diff(below, axis=0, prepend=0, append=1), 0)
+    # In units of each error. Single precision halves the time, and has digits to spare.
+    units = np.array([low - sizes, low + sizes, np.broadcast_to(span, sizes.shape)])
+    units = np.minimum(units / np.maximum(errors, 1e-100), 1e6).astype(np.float32)
+    below = np.ones((count, *low.shape), dtype=np.float32)
+    for upper, mirrored, length in units.swapaxes(0, 1):
+        along = length * points[:, None, None].astype(np.float32)
+        below *= (_within(along + upper) + _within(along + mirrored)) / 2
+    weights = np.maximum(np.diff(below, axis=0, prepend=0.0, append=1.0), 0)
     nodes = np.append(0, np.cumsum(steps))
     # Steps overstate the spread. Drawing the nodes together restores the exact variance.
     mean, square = np.tensordot([steps, 2 * steps * points], 1 - below, 1)
@@ -194,11 +198,11 @@ def widened(
     merged = total > _MOST_NODES or (prior is not None) + summed + noisy > 1
     factors, weights = np.empty((2, _MOST_NODES if merged else total, size), dtype=np.float32)
     for bins in blocks(size, 2**16 // total + 1):
-        sizes = at_each_lam(grown[:, bins], ratios)
+        sizes = _at_each_lam(grown[:, bins], ratios)
         nodes = sizes.max(axis=0)
         odds = _lam_posterior(grown[:, bins], errors[:, bins], count[bins], ratios, chances)
         if noisy:
-            nodes, noise = _noisy_maximum(sizes, at_each_lam(errors[:, bins], ratios), noise_nodes)
+            nodes, noise = _noisy_maximum(sizes, _at_each_lam(errors[:, bins], ratios), noise_nodes)
             odds = odds * noise
         if summed:
             stretch = _stretch(parameter[bins] / ratios[:, None], last[bins], sum_nodes)

@@ -15,10 +15,10 @@ from mhou_hep.core.distribution.inversion import Evaluate, Which
 from mhou_hep.core.distribution.plateau_mixture import PlateauMixture
 from mhou_hep.core.distribution.posterior import EvenLaw, Index, Posterior
 from mhou_hep.core.distribution.quadrature import rate_rule, uniform_sum
+from mhou_hep.core.options import check_choice, check_number
 
-from .base import Estimator
+from .base import REMAINDERS, Estimator, Remainder
 from .known import KnownTerms, remark
-from .options import REMAINDERS, Remainder, check_choice, check_number
 
 if TYPE_CHECKING:
     from mhou_hep.core.series import Series
@@ -60,9 +60,9 @@ class Geometric(Estimator):
     remainder: Remainder = "first"
 
     def __post_init__(self) -> None:
-        check_number(self, "omega", 0, 10)
-        check_number(self, "epsilon", 1e-3, 10)
-        check_choice(self, "remainder", REMAINDERS)
+        check_number("omega", self.omega, 0, 10)
+        check_number("epsilon", self.epsilon, 1e-3, 10)
+        check_choice("remainder", self.remainder, REMAINDERS)
 
     def __call__(self, series: Series) -> Band:
         known = KnownTerms.of(series, self.title)

@@ -14,10 +14,10 @@ from mhou_hep.core.arrays import Array, divide, finite, frozen
 from mhou_hep.core.band import Band
 from mhou_hep.core.distribution import Student
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.options import check_choice, check_number
 from mhou_hep.core.terms import term_errors
 
 from .known import bin_edges
-from .options import check_choice, check_number
 from .student_t import Coefficients, StudentT
 
 if TYPE_CHECKING:
@@ -65,9 +65,9 @@ class GaussianProcess(StudentT):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice(self, "kernel", ("gaussian", "matern", "exponential"))
+        check_choice("kernel", self.kernel, ("gaussian", "matern", "exponential"))
         if self.nugget is not None:
-            check_number(self, "nugget", 1e-12, 1)
+            check_number("nugget", self.nugget, 1e-12, 1)
 
     def __call__(self, series: Series) -> Band:
         found = self.coefficients(series)

@@ -11,6 +11,7 @@ import numpy as np
 from mhou_hep.core.arrays import Array
 from mhou_hep.core.band import Band
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.flags import Flag
 from mhou_hep.core.summing import summed
 
 from . import as_estimator
@@ -45,9 +46,15 @@ class StewartTackmann(Estimator):
     references: ClassVar[tuple[str, ...]] = ("arXiv:1107.2117",)
     #: It applies to jet bins only, so a comparison of all methods leaves it out.
     general: ClassVar[bool] = False
-    needs_empty_overflow: ClassVar[bool] = True
 
     model: str | Estimator = "scale"
+
+    def __post_init__(self) -> None:
+        as_estimator(self.model)
+
+    @property
+    def needs_empty_overflow(self) -> bool:
+        return True
 
     def __call__(self, series: Series) -> Band:
         if len(series.shape) != 1 or not 0 < series.shape[0] <= _MOST_BINS:
@@ -67,7 +74,7 @@ class StewartTackmann(Estimator):
             raise
         low, high = band.interval(_ONE_SIGMA if band.probabilistic else None)
         sizes = np.maximum(high - band.central, band.central - low)
-        unknown = np.isinf(sizes)
+        unknown = np.isinf(sizes) | band.flagged(Flag.NO_ESTIMATE)
         steps = np.eye(sizes.size) - np.eye(sizes.size, k=-1)
         return gaussian_band(
             series,

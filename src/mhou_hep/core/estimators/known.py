@@ -51,8 +51,9 @@ class KnownTerms:
         stated, start = split_terms(flat(series.cumulative))
         terms = stated
         if series.errors is not None:
-            sizes = np.maximum(np.abs(stated), term_errors(series, start))
-            terms = np.copysign(sizes, stated) * stated.any(axis=0)
+            terms = np.maximum(np.abs(stated), term_errors(series, start))
+            np.copysign(terms, stated, out=terms)
+            terms *= stated.any(axis=0)
         if series.derived:
             sizes = np.abs(terms)
             alone = (sizes > _ROUNDING * sizes.max(axis=0)).sum(axis=0) == 1
@@ -130,11 +131,32 @@ def remark(bins: Mask, text: str) -> list[str]:
     return [f"In {count} of {bins.size} bins {text}."] if count else []
 
 
+def born_powers(series: Series, method: str) -> Any:
+    """The power of the coupling at LO: one number, or one for each flat bin of a ratio."""
+    power = series.coupling.need_born_power(method)
+    return power if series.power_shift is None else power + series.power_shift.ravel().astype(int)
+
+
+def counts_zeroth(series: Series) -> bool:
+    """Whether a term without any power of the coupling tells the size of the later ones."""
+    return series.hadronic and not series.derived
+
+
+def width_flags(series: Series, width: Array, terms: Array, start: NDArray[np.int8]) -> Flags:
+    """`series_flags`, and those of a flat ``width`` that is infinite or zero."""
+    flags = series_flags(series, terms, start) | Flag.NO_ESTIMATE.where(np.isinf(width))
+    return flags | Flag.ZERO_WIDTH.where((width == 0) & terms.any(axis=0))
+
+
 def bin_edges(series: Series, method: str) -> tuple[Array | None, ...]:
     """The edges along each axis, or an error that says how to supply them."""
     if series.edges is None and series.shape:
         raise MhouError(
-            f"{method} looks across bins and needs their edges, which bare arrays and flow bins "
-            "lack. Pass edges=[...] to Series, or leave the flow bins out."
+            f"{method} looks across bins and needs their edges. Pass edges=[...] to Series."
+        )
+    if any(e is not None and not np.isfinite(e[[0, -1]]).all() for e in series.edges or ()):
+        raise MhouError(
+            f"{method} needs the place of each bin, and one reaches to infinity. "
+            "Give that bin a finite edge, or slice it off."
         )
     return series.edges or ()

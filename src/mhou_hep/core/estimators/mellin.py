@@ -16,9 +16,8 @@ from mhou_hep.core.mellin import CoefficientFunction, Function, as_functions, do
 from mhou_hep.core.series import Series
 from mhou_hep.core.terms import need_power_series
 
-from .base import Estimator
+from .base import Estimator, Remainder
 from .chbar import CHBar
-from .options import Remainder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +79,7 @@ class Mellin(Estimator):
         functions = as_functions(functions)
         if moment is None and luminosity is not None and tau is not None:
             moment = dominant_moment(luminosity, tau, functions=functions, alpha_s=alpha_s)
-        elif moment is None or luminosity is not None:
+        elif moment is None or luminosity is not None or tau is not None:
             raise MhouError("Pass either moment=, or luminosity=, tau= and alpha_s= to find it.")
         return cls(moments=[function.moment(moment) for function in functions], **options)
 

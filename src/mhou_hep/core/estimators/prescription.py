@@ -10,11 +10,11 @@ import numpy as np
 from mhou_hep.core.arrays import Array
 from mhou_hep.core.band import Band
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.options import check_choice
 from mhou_hep.core.points import Point
 
 from .base import Estimator
-from .options import check_choice
-from .scale import ScaleVariation, _factor
+from .scale import ScaleVariation, usual_factor
 from .templates import gaussian_band
 
 if TYPE_CHECKING:
@@ -58,11 +58,12 @@ class PointPrescription(Estimator):
     r: float | None = None
 
     def __post_init__(self) -> None:
-        check_choice(self, "points", _PRESCRIPTIONS)
+        check_choice("points", self.points, _PRESCRIPTIONS)
         ScaleVariation(r=self.r)
 
     def __call__(self, series: Series) -> Band:
-        modes = np.sqrt(_PRESCRIPTIONS[self.points][0]) * self.shifts(series)
+        modes = self.shifts(series)
+        modes *= np.sqrt(_PRESCRIPTIONS[self.points][0])
         return gaussian_band(series, self, modes, caption=self.caption)
 
     @property
@@ -81,11 +82,14 @@ class PointPrescription(Estimator):
                 f"{'only an envelope' if series.unlabelled() else 'none'}. "
                 "Add runs at other scales."
             )
-        r = self.r or _factor(list(series.varied()))
+        r = self.r or usual_factor(list(series.varied()))
         wanted: list[Point] = [(r ** _EXPONENT[c[1]], r ** _EXPONENT[c[0]]) for c in self._codes()]
         _, points = ScaleVariation(points=wanted).choose(series)
         varied, central = series.varied(), series.cumulative[-1]
-        return np.array([np.ravel(varied[point] - central) for point in points])
+        shifts = np.empty((len(points), central.size))
+        for row, point in zip(shifts, points, strict=True):
+            np.subtract(np.ravel(varied[point]), np.ravel(central), out=row)
+        return shifts
 
     def factors(self) -> tuple[Array, Array]:
         """Matrices that turn `shifts` into the nuisances common to all processes, and the rest."""

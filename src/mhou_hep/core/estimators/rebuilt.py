@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from mhou_hep.core.band import Band
-from mhou_hep.core.rebuild import mur_factors, rebuild_mur
+from mhou_hep.core.options import check_factor
+from mhou_hep.core.rebuild import rebuild_mur
 from mhou_hep.core.running import beta_coefficients
 from mhou_hep.core.series import Series
 
@@ -36,7 +37,7 @@ class RebuiltMuR(Estimator):
     flavours: int = 5
 
     def __post_init__(self) -> None:
-        mur_factors(self.r, scan=False)
+        check_factor(self.r)
         beta_coefficients(loops=self.loops, flavours=self.flavours)
         ScaleVariation(recipe=self.recipe)
 

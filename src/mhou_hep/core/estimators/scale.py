@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
@@ -15,6 +14,7 @@ from mhou_hep.core.band import Band
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.flags import Flag, Flags
 from mhou_hep.core.layers import Layer
+from mhou_hep.core.options import check_choice, check_factor
 from mhou_hep.core.points import (
     CENTRAL,
     SAME_FACTOR,
@@ -33,6 +33,10 @@ if TYPE_CHECKING:
 
 Recipe = Literal["envelope", "scan", "symmetric", "symmetric-scan"]
 _CAPTIONS: dict[int | str, str] = {"mur": "muR", "muf": "muF"}
+
+
+class MissingPoints(MhouError):
+    """The series lacks scale points that were asked for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,12 +66,13 @@ class ScaleVariation(Estimator):
     recipe: Recipe = "envelope"
 
     def __post_init__(self) -> None:
-        if self.recipe not in get_args(Recipe):
-            raise MhouError(f"recipe is {self.recipe!r}. Use one of {get_args(Recipe)}.")
-        if self.r is not None and not (np.isreal(self.r) and 1 < self.r < math.inf):
-            raise MhouError(f"r is {self.r!r}, but must be a factor above 1, such as 2.")
+        check_choice("recipe", self.recipe, get_args(Recipe))
+        if self.r is not None:
+            check_factor(self.r)
         if isinstance(self.points, Iterable) and not isinstance(self.points, str):
             object.__setattr__(self, "points", tuple(map(as_point, self.points)))
+        elif self.points is not None:
+            point_set(self.points)
 
     def __call__(self, series: Series) -> Band:
         central, order, remarks = series.cumulative[-1], series.orders[-1], []
@@ -106,14 +111,14 @@ class ScaleVariation(Estimator):
         if not series.unlabelled() or self != ScaleVariation():
             return False
         present, named = list(series.varied()), any(k.kind == "value" for k in series.unlabelled())
-        return named or _usual_set(present, _factor(present)) is None
+        return named or _usual_set(present, usual_factor(present)) is None
 
     def choose(self, series: Series) -> tuple[str, list[Point]]:
         """The name of the set, and the varied points of the highest order that belong to it."""
         order, present = series.orders[-1], list(series.varied())
         if not present:
-            raise MhouError(_no_points(series))
-        r = self.r or _factor(present)
+            raise MissingPoints(_no_points(series))
+        r = self.r or usual_factor(present)
         if isinstance(self.points, tuple):
             wanted = [point for point in self.points if point != CENTRAL]
             caption = f"{len(wanted) + 1}-point scale"
@@ -127,7 +132,7 @@ class ScaleVariation(Estimator):
         found = [find_point(point, present) for point in wanted]
         missing = [point for point, match in zip(wanted, found, strict=True) if match is None]
         if missing or not wanted:
-            raise MhouError(
+            raise MissingPoints(
                 f"The {caption} band at {order} lacks (muR, muF) = {format_points(missing)}. "
                 f"The points present are {format_points([CENTRAL, *present])}. "
                 "Add the missing ones, or choose among these with points= (--points) and r=."
@@ -144,7 +149,7 @@ class ScaleVariation(Estimator):
         return caption, scanned
 
 
-def _factor(present: list[Point]) -> float:
+def usual_factor(present: list[Point]) -> float:
     """Two, unless the points reach only one other factor."""
     factors = {factor for point in present for factor in point if factor > 1}
     return factors.pop() if len(factors) == 1 else 2.0

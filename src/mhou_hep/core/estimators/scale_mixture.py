@@ -14,6 +14,8 @@ from mhou_hep.core.band import Band
 from mhou_hep.core.distribution.mixture import Mixture
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.flags import Flag, Flags
+from mhou_hep.core.layers import Layer
+from mhou_hep.core.options import check_choice
 from mhou_hep.core.points import CENTRAL, Point, as_point, find_point, format_points
 from mhou_hep.core.running import evolved
 
@@ -21,7 +23,6 @@ from . import as_estimator
 from .base import Estimator
 from .chbar import CH, CHBar, Expansion
 from .known import KnownTerms, remark
-from .options import check_choice
 from .scale import ScaleVariation
 
 if TYPE_CHECKING:
@@ -57,8 +58,13 @@ class ScaleAverage(Estimator):
     quadrature: Literal["trapezoid", "gauss-legendre"] = "trapezoid"
 
     def __post_init__(self) -> None:
-        check_choice(self, "quadrature", ("trapezoid", "gauss-legendre"))
+        check_choice("quadrature", self.quadrature, ("trapezoid", "gauss-legendre"))
         object.__setattr__(self, "points", ScaleVariation(points=self.points, r=self.r).points)
+        as_estimator(self.model)
+
+    @property
+    def needs_empty_overflow(self) -> bool:
+        return as_estimator(self.model).needs_empty_overflow
 
     def __call__(self, series: Series) -> Band:
         model = as_estimator(self.model)
@@ -159,8 +165,6 @@ def _log_evidence(band: Band, known: KnownTerms) -> Any:
 
 def _seen_from(series: Series, points: list[Point]) -> list[Series]:
     """The series with each of the points, the first of which is the centre, as its centre."""
-    from mhou_hep.core.layers import Layer
-
     couplings: list[Any] = [None] * len(points)
     if series.alpha_s is not None:
         couplings = [

@@ -14,11 +14,11 @@ from mhou_hep.core.band import Band
 from mhou_hep.core.distribution.inversion import Evaluate, Which
 from mhou_hep.core.distribution.posterior import EvenLaw, Index, Posterior
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.options import check_number
 from mhou_hep.core.points import SAME_FACTOR, Point
 
 from .base import Estimator
 from .known import VANISHING, KnownTerms, remark
-from .options import check_number
 
 if TYPE_CHECKING:
     from mhou_hep.core.series import Series
@@ -53,8 +53,8 @@ class ScaleModel(Estimator):
     r: float = 4.0
 
     def __post_init__(self) -> None:
-        check_number(self, "gamma", 1, 10, whole=True)
-        check_number(self, "r", 1.1, 100)
+        check_number("gamma", self.gamma, 1, 10, whole=True)
+        check_number("r", self.r, 1.1, 100)
 
     def __call__(self, series: Series) -> Band:
         known = KnownTerms.of(series, self.title)
@@ -64,7 +64,7 @@ class ScaleModel(Estimator):
         count, parts = np.where(unit > 0, counted.sum(axis=0), -1), []
         for n in np.flatnonzero(np.bincount(count + 1)[1:]):
             bins = np.flatnonzero(count == n)
-            parts.append((bins, _NextTerm(1 + self.gamma - int(n), bound[bins], unit[bins])))
+            parts.append((bins, _NextTerm(int(1 + self.gamma - n), bound[bins], unit[bins])))
         unknown = known.filled & (unit == 0)
         reach = max(self._distances(series, series.orders[-1]).values())
         remarks = remark(
@@ -95,7 +95,7 @@ class ScaleModel(Estimator):
         count = counted.sum(axis=0)
         log = -np.log(np.where(counted, 2 * slopes[:-1], 1)).sum(axis=0) - bound
         for n in np.flatnonzero(np.bincount(count)):
-            log[count == n] += np.log(_upper_gamma(1 + self.gamma - int(n), bound[count == n]))
+            log[count == n] += np.log(_upper_gamma(int(1 + self.gamma - n), bound[count == n]))
         return np.reshape(log - math.lgamma(1 + self.gamma), series.shape)
 
     def _distances(self, series: Series, order: str) -> dict[Point, float]:
@@ -135,11 +135,14 @@ class _NextTerm(EvenLaw):
 
     def sizes(self, bins: Index) -> tuple[Evaluate, Array]:
         s, bound, unit, norm = self.s, self.bound[bins], self.unit[bins], self.norm[bins]
+        on_plateau = _upper_gamma(s - 1, bound)
 
         def evaluate(size: Array, which: Which) -> tuple[Array, Array]:
             t = np.minimum(size / unit[which], bound[which] + 1e3)
             u = np.maximum(t, bound[which])
-            factor, lower = np.exp(bound[which] - u) / norm[which], _upper_gamma(s - 1, u)
+            factor, lower = np.exp(bound[which] - u) / norm[which], on_plateau[which].copy()
+            beyond = np.flatnonzero(t > bound[which])
+            lower[beyond] = _upper_gamma(s - 1, u[beyond])
             tail = ((s - 1 - t) * lower + u ** (s - 1)) * factor
             return tail, lower * factor / unit[which]
 

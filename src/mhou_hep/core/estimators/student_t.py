@@ -14,10 +14,10 @@ from mhou_hep.core.arrays import Array, Mask, divide, finite
 from mhou_hep.core.band import Band
 from mhou_hep.core.distribution import Student
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.options import check_choice, check_number
 
-from .base import Estimator
+from .base import REMAINDERS, Estimator, Remainder
 from .known import COLOURS, KnownTerms, remark
-from .options import REMAINDERS, Remainder, check_choice, check_number
 
 if TYPE_CHECKING:
     from mhou_hep.core.series import Series
@@ -72,12 +72,12 @@ class StudentT(Estimator):
     remainder: Remainder = "sum"
 
     def __post_init__(self) -> None:
-        check_number(self, "df", 0, 1e6)
-        check_number(self, "scale", 1e-12, 1e12)
-        check_choice(self, "remainder", REMAINDERS)
+        check_number("df", self.df, 0, 1e6)
+        check_number("scale", self.scale, 1e-12, 1e12)
+        check_choice("remainder", self.remainder, REMAINDERS)
         for name, word in (("ratio", "fit"), ("ref", "LO")):
             if isinstance(getattr(self, name), str):
-                check_choice(self, name, [word])
+                check_choice(name, getattr(self, name), [word])
         if self.excluded is not None:
             orders = np.ravel(finite(self.excluded, "excluded"))
             if np.any((orders < 0) | (orders % 1 != 0)):
@@ -113,17 +113,17 @@ class StudentT(Estimator):
         else:
             ref = _per_bin(self.ref, "ref", series) * known.filled
             counted = (power >= start) & ~np.isin(power, self.excluded or ())
-            if np.any(known.filled & (ref == 0)):
-                raise MhouError("ref is zero in a bin that is not empty. Give it a size there.")
+            if np.any(known.filled & (np.abs(ref) <= 1e-50 * np.abs(known.first))):
+                raise MhouError("ref vanishes in a bin that is not empty. Give it a size there.")
         with_ratio = functools.partial(Coefficients, known, np.abs(ref), power, counted)
         if isinstance(self.ratio, str) or (self.ratio is None and series.alpha_s is None):
             return with_ratio(self._fitted_ratio(with_ratio(1.0)), True)
         given = COLOURS * np.asarray(series.alpha_s) if self.ratio is None else self.ratio
         ratio = _per_bin(given, "ratio", series)
-        if not np.all((ratio > 0) & (ratio < 1)):
+        if not np.all((ratio >= 1e-6) & (ratio < 1)):
             raise MhouError(
                 f"The expansion parameter{' 3 alpha_s' if self.ratio is None else ''} runs from "
-                f"{ratio.min():.3g} to {ratio.max():.3g}, but must lie between 0 and 1. "
+                f"{ratio.min():.3g} to {ratio.max():.3g}, but must lie between 1e-6 and 1. "
                 'Pass another with ratio=, or ratio="fit".'
             )
         return with_ratio(ratio)

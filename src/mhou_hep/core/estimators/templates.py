@@ -15,11 +15,12 @@ from mhou_hep.core.band import Band
 from mhou_hep.core.distribution import Gaussian
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.flags import Flag, Flags
-from mhou_hep.core.terms import flat, series_flags, split_terms
+from mhou_hep.core.options import check_switch
+from mhou_hep.core.terms import flat, split_terms
 
 from . import as_estimator
 from .base import Estimator
-from .options import check_switch
+from .known import width_flags
 
 if TYPE_CHECKING:
     from mhou_hep.core.series import Series
@@ -58,7 +59,13 @@ class Templates(Estimator):
     plus: str | Estimator | None = None
 
     def __post_init__(self) -> None:
-        check_switch(self, "relative")
+        check_switch("relative", self.relative)
+        if self.plus is not None:
+            as_estimator(self.plus)
+
+    @property
+    def needs_empty_overflow(self) -> bool:
+        return self.plus is not None and as_estimator(self.plus).needs_empty_overflow
 
     def __call__(self, series: Series) -> Band:
         named = self._named()
@@ -86,7 +93,8 @@ class Templates(Estimator):
         if isinstance(self.shifts, Mapping):
             named = {str(name): shift for name, shift in self.shifts.items()}
         else:
-            listed = self.shifts if np.iterable(self.shifts) else ()
+            many = np.iterable(self.shifts) and not isinstance(self.shifts, str | bytes)
+            listed = self.shifts if many else ()
             named = {f"template {i}": shift for i, shift in enumerate(listed, 1)}
         if not named:
             raise MhouError(
@@ -118,7 +126,7 @@ def gaussian_band(
     sigma = np.sqrt(np.einsum("ij,ij->j", modes, modes))
     extreme = (sigma < 1e-140) | (sigma > 1e140)  # The squares have left the range of floats.
     sigma[extreme] = np.hypot.reduce(modes[:, extreme], axis=0, initial=0)
-    sigma = np.where(np.ravel(unknown), np.inf, sigma)
+    np.copyto(sigma, np.inf, where=np.ravel(unknown))
     fields.setdefault("find_flags", functools.partial(_flags, series, sigma))
     return Band(
         series=series,
@@ -130,7 +138,5 @@ def gaussian_band(
 
 
 def _flags(series: Series, sigma: Array) -> Flags:
-    cumulative = flat(series.cumulative)
-    flags = series_flags(series, *split_terms(cumulative)) & ~np.uint16(Flag.UNCALIBRATED)
-    flags |= Flag.ZERO_WIDTH.where((sigma == 0) & cumulative.any(axis=0))
-    return (flags | Flag.NO_ESTIMATE.where(np.isinf(sigma))).reshape(series.shape)
+    flags = width_flags(series, sigma, *split_terms(flat(series.cumulative)))
+    return (flags & ~np.uint16(Flag.UNCALIBRATED)).reshape(series.shape)

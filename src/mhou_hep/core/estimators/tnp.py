@@ -12,14 +12,18 @@ import numpy as np
 from mhou_hep.core.arrays import Array
 from mhou_hep.core.band import Band
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.options import check_choice, check_number
+from mhou_hep.core.terms import flat
 
 from .base import Estimator
 from .known import COLOURS, SMALL, KnownTerms, bin_edges, remark
-from .options import check_choice, check_number
 from .templates import gaussian_band
 
 if TYPE_CHECKING:
     from mhou_hep.core.series import Series
+
+#: The modes may take 2 GB.
+_MOST_VALUES = 250_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,17 +53,27 @@ class TNP(Estimator):
     prior: Literal["gaussian", "envelope"] = "gaussian"
 
     def __post_init__(self) -> None:
-        check_choice(self, "basis", ("bernstein", "chebyshev"))
-        check_number(self, "degree", 0, 10, whole=True)
-        check_choice(self, "prior", ("gaussian", "envelope"))
+        check_choice("basis", self.basis, ("bernstein", "chebyshev"))
+        check_number("degree", self.degree, 0, 10, whole=True)
+        check_choice("prior", self.prior, ("gaussian", "envelope"))
 
     def __call__(self, series: Series) -> Band:
         known, last = KnownTerms.of(series, self.title), len(series.orders) - 1
-        polynomials = self._polynomials(series)
         growth = COLOURS * np.ravel(series.coupling.need_alpha_s(self.title)) if last else 0
-        orders = np.arange(last, 0, -1)[:, None]
-        grown = known.terms[:0:-1] * (orders > known.start) * growth ** (last + 1 - orders)
-        modes = (grown[:, None] * polynomials).reshape(last * len(polynomials), known.start.size)
+        count = max(last, 1) * (int(self.degree) + 1) ** len(series.shape)
+        if count * known.start.size > _MOST_VALUES:
+            raise MhouError(
+                f"TNP would have {count} modes of {known.start.size} bins, and takes up to "
+                f"{_MOST_VALUES:.3g} values in all. Lower degree=, rebin, or project."
+            )
+        polynomials = self._polynomials(series)
+        modes = np.empty((last, *polynomials.shape))
+        for steps, rows in enumerate(modes, 1):
+            order = last + 1 - steps
+            grown = known.terms[order] * growth**steps
+            grown[known.start >= order] = 0
+            np.multiply(polynomials, grown, out=rows)
+        modes = modes.reshape(last * len(polynomials), known.start.size)
         central = series.cumulative[-1].ravel()
         if _normalised(series):
             modes -= np.outer(modes.sum(axis=1), central / central.sum())
@@ -96,12 +110,15 @@ class TNP(Estimator):
                 rows = np.array([math.comb(n, j) * x**j * (1 - x) ** (n - j) for j in range(n + 1)])
             else:
                 rows = np.polynomial.chebyshev.chebvander(2 * x - 1, n).T
-            products = np.kron(products, rows)
+            products = (products[:, None, :, None] * rows[:, None]).reshape(
+                len(products) * (n + 1), -1
+            )
         return products / 2 if self.basis == "chebyshev" else products
 
 
 def _normalised(series: Series) -> bool:
     """Whether these are all the bins of a shape, whose sum no order can change."""
-    totals = series.cumulative.reshape(len(series.orders), -1).sum(axis=1)
-    whole = series.derived == "shape" and totals[-1] != 0
-    return bool(whole and np.allclose(totals, totals[-1], rtol=1e-9, atol=0))
+    if series.derived != "shape":
+        return False
+    totals = flat(series.cumulative).sum(axis=1)
+    return bool(totals[-1] != 0 and np.allclose(totals, totals[-1], rtol=1e-9, atol=0))
