@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
+import os
+from collections import UserDict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +17,8 @@ from .bins import Bins
 
 #: The string object that marks a file as ours and describes it, in JSON.
 METADATA = "mhou_hep"
+#: The most bytes of one object, after decompression. ROOT itself can write little more.
+MOST_BYTES = 1_000_000_000
 
 
 @contextlib.contextmanager
@@ -43,15 +48,55 @@ class _OnDemand:
     def read(self, size: int) -> bytes:
         with self.path.open("rb") as file:
             file.seek(self.position)
-            return file.read(min(size, self.path.stat().st_size))
+            return file.read(min(size, os.fstat(file.fileno()).st_size))
+
+
+def _check_size(path: Path, key: Any) -> None:
+    """A key states the size of its object before anything is inflated."""
+    if (size := key.data_uncompressed_bytes) > MOST_BYTES:
+        raise MhouError(
+            f"{path}: an object claims {size:g} bytes, and the limit is {MOST_BYTES:g}. "
+            "Write the file again, with fewer bins in one histogram."
+        )
+
+
+def _check_streamers(path: Path, streamer_key: Any, **_: Any) -> None:
+    _check_size(path, streamer_key)
+
+
+class _Folders(UserDict[str, Any]):
+    """uproot's cache of objects. It checks and keeps the folders, and drops all else.
+
+    Without a cache, uproot parses all keys of a folder again for each object in it.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+
+    def __setitem__(self, name: str, found: Any) -> None:
+        if hasattr(found, "iterclassnames"):
+            for key in found.iterkeys(recursive=False):
+                if "/" not in key:  # No path leads to such an object.
+                    _check_size(self.path, found.key(key))
+            super().__setitem__(name, found)
 
 
 def open_root(path: Path) -> Any:
-    """The top directory of a local ROOT file. It needs no closing."""
+    """The top directory of a local ROOT file. It needs no closing.
+
+    A folder is refused when it is entered, if one of its objects is larger than 1e9 bytes.
+    """
     import uproot
 
+    folders = _Folders(path)
     with root_errors(path):
-        return uproot.open(_OnDemand(path), object_cache=None, array_cache=None, use_threads=False)
+        top = uproot.open(
+            _OnDemand(path), object_cache=folders, array_cache=None, use_threads=False
+        )
+        top.file.hook_before_read_decompress_streamers = functools.partial(_check_streamers, path)
+        folders[""] = top
+    return top
 
 
 def write_root(path: Path, objects: Mapping[str, Bins], metadata: dict[str, Any]) -> None:
