@@ -3,6 +3,8 @@
     python benchmarks/fuzz.py SEEDS --seconds 720
 
 SEEDS is the folder of reference files, with a subfolder for each program. It needs Linux.
+An error must name the file and, in text, the line. NaN, inf or stars in place of a number that
+matters must not pass in silence.
 """
 
 import argparse
@@ -19,8 +21,11 @@ import traceback
 import warnings
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
+import hist
 import numpy as np
+import uproot
 
 import mhou_hep as mhou
 from mhou_hep.events.expressions import Expression
@@ -28,9 +33,11 @@ from mhou_hep.inference import read_measurement
 from mhou_hep.io.pattern import Pattern
 
 ROOT = Path(__file__).parents[1]
-mutations = runpy.run_path(str(ROOT / "tests/plugins/damage.py"))["mutations"]
+damage = SimpleNamespace(**runpy.run_path(str(ROOT / "tests/plugins/damage.py")))
 MEMORY, CASE_SECONDS, SEED_SIZE = 2 << 30, 3, 150_000
-BLOCK_END = re.compile(rb"\n(# )?END .*\n|<.histogram>\n")
+# Where a long file can be cut short. Of Rivet's objects, those of one observable are kept.
+BLOCK_END = re.compile(rb"\n# END .*\n|<.histogram>\n")
+OTHER_OBJECT = re.compile(rb"(?s)BEGIN \S+ (?:/RAW)?/MC_ZINC/(?!Z_y).*?\nEND \S+\n")
 RUNS = [" ", "\t", "1", '"', "'", "\n", " \n", "a", "_", "(", "[", "-", "1.", "1 ", "#", "=", "<"]
 ENDINGS = [".csv", ".json", ".tex", ".yoda", ".yaml", ".root"]
 MATRIX, MCFM = "matrix/ttbar_13tev/run_HT2", "mcfm/v8_higgs_lo_nlo_nnlo/*_lo_*"
@@ -38,10 +45,13 @@ MATRIX, MCFM = "matrix/ttbar_13tev/run_HT2", "mcfm/v8_higgs_lo_nlo_nnlo/*_lo_*"
 FILES = {
     "MCFM txt": ("mcfm/v10_w_oldstyle/*rapidity.txt", "mcfm/v10_w_oldstyle"),
     **{f"MCFM {end}": (f"{MCFM}.{end}", None) for end in ("dat", "top", "gnu", "C")},
-    "DYNNLO": ("dynnlo/hnnlo_13tev/h_lo_mur1_muf1.top", None),
+    "HNNLO": ("dynnlo/hnnlo_13tev/h_lo_mur1_muf1.top", None),
+    "DYNNLO": ("dynnlo/drell_yan_z_7tev/z_nlo_mur1_muf1.top", None),
     "MATRIX": (f"{MATRIX}/NLO-run/*NLO_QCD/pT_t_*", MATRIX),
     "MATRIX plot": ("matrix/ttbar_13tev/HT_2/*t1..NLO*", "matrix/ttbar_13tev/HT_2"),
     "MATRIX rate": (f"{MATRIX}/NLO-run/rate_NLO*", MATRIX),
+    "MATRIX 1": ("matrix/ww_13tev/NLO-run/distributions/pT_lep1*", None),
+    "MATRIX 1 rate": ("matrix/ww_13tev/LO-run/rate_LO.dat", None),
     "MATRIX card": (f"{MATRIX}/input_of_run/parameter.dat", MATRIX),
     "NNLOJET": ("nnlojet/drellyan_8tev/NLO.*", "nnlojet/drellyan_8tev"),
     "NNLOJET card": ("nnlojet/drellyan_8tev/Z.run", "nnlojet/drellyan_8tev"),
@@ -52,10 +62,11 @@ FILES = {
     "POWHEG": ("powheg/vbf_hh_14tev/run_lo_11/*.top", None),
     "disorder": ("powheg/dis_eic/*_nlo_central.dat", "powheg/dis_eic"),
     "DYTurbo": ("dyturbo/w_qt_orders/qt_NLL*", None),
-    "FEWZ": ("fewz/z_peak/NLO*", None),
+    "FEWZ": ("fewz/z_fiducial/NNLO*", None),
     "HEPData": ("hepdata/atlas_z_7tev/*.yaml", None),
     "LHE": ("lhe/mg5_nlo_wbj.lhe", None),
-    "ROOT": ("root/eej.root", None),
+    "ROOT": ("root/scalefactors_v4.root", None),
+    "MCFM ROOT": (f"{MCFM}.root", None),
 }
 TABLE = "low,high,LO,NLO,NNLO\n0,1,5,7,7.5\n1,2,3,4,4.2\n2,4,1,1.6,1.7\n"
 WORDS = {
@@ -77,8 +88,12 @@ def damaged(data, name, rng):
     """Changed bytes in a ROOT file; in text, a long run or one to three mutations."""
     if name.endswith(".root"):
         changed = np.frombuffer(data, np.uint8).copy()
-        changed[rng.integers(len(data), size=3)] = rng.choice([0, 127, 255, rng.integers(256)])
-        return changed.tobytes()
+        # Headers, keys and lists of keys lie around the names of classes.
+        marks = [match.start() for match in re.finditer(rb"TH[123][FD]|TDir|TFile|TObjS", data)]
+        near = rng.choice(marks, 3) + rng.integers(-30, 500, 3) // rng.choice([1, 8])
+        places = near % len(data) if rng.random() < 0.7 else rng.integers(len(data), size=3)
+        changed[places[: rng.integers(1, 4)]] = rng.choice([0, 127, 255, rng.integers(256)])
+        return changed.tobytes()[: rng.integers(len(data)) if rng.random() < 0.05 else None]
     text = data.decode()
     if rng.random() < 0.4:
         # Each kind of line is as likely as any other, however often it occurs.
@@ -90,8 +105,8 @@ def damaged(data, name, rng):
         text = text[:at] + run + "!" * rng.integers(2) + text[rng.choice([at, line.end()]) :]
     else:
         for _ in range(rng.integers(1, 4)):
-            text = next(mutations(text, 1, rng)) if text.strip() else text
-    return gzip.compress(text.encode(), 1) if name.endswith(".gz") else text.encode()
+            text = next(damage.mutations(text, 1, rng)) if text.strip() else text
+    return text.encode()
 
 
 def use(path, out, rng):
@@ -100,33 +115,51 @@ def use(path, out, rng):
         return repr(read_measurement(path, uncorrelated="*"))
     if path.suffix == ".lhe":
         return repr(mhou.scale_weights(path))
-    if path.name == "eej.root":
-        return [record.bins for record in mhou.records(path)]
     physics = {} if path.stem == "saved_v1" else {"alpha_s": 0.118, "born_power": 2}
-    predictions = list(mhou.open(path, **physics).values())
+    run = mhou.open(path, **physics)
+    names = rng.permutation(list(run))[: 5 if path.suffix == ".root" else None]
+    predictions = [run[name] for name in names.tolist()]
     for prediction in predictions:
         assert all(np.isfinite(a).all() for a in prediction.full.layers().values()), "not finite"
-    for prediction in predictions[:1]:
-        try:
-            band = prediction.band(["chbar", "scale"][rng.integers(2)])
-            repr(band)
-            mhou.write(band, out.with_suffix(ENDINGS[rng.integers(len(ENDINGS))]))
-        except mhou.MhouError:
-            pass  # A sound file need not hold what a method needs.
+    try:
+        band = predictions[0].band(["chbar", "scale"][rng.integers(2)])
+        repr(band)
+        mhou.write(band, out.with_suffix(ENDINGS[rng.integers(len(ENDINGS))]))
+    except mhou.MhouError:
+        pass  # A sound file need not hold what a method needs.
     return None
 
 
-def outcome(action, *arguments, names=("",)):
+def put(path, data):
+    path.write_bytes(gzip.compress(data, 1) if path.suffix == ".gz" else data)
+
+
+def poisoned(path, data, opened, rng):
+    def read(text):
+        put(path, text.encode())
+        if path.suffix == ".yaml":
+            found = read_measurement(path, uncorrelated="*")
+            arrays = [found.values, found.widths, *found.errors.values()]
+            return [found.name], [array.tobytes() for array in arrays], set(found.notes)
+        return damage.outcome(opened)
+
+    fault = damage.poison(data.decode(), read, rng)
+    assert not fault, fault
+
+
+def outcome(action, *arguments, names=("",), text=False):
     """Either "result", "refused", or a description of the fault."""
     signal.setitimer(signal.ITIMER_PROF, CASE_SECONDS)
     try:
         action(*arguments)
     except (Exception, TooSlow) as error:
         signal.setitimer(signal.ITIMER_PROF, 0)
-        if isinstance(error, mhou.MhouError) and "failed (" not in str(error):
-            if any(name in str(error) for name in names):
-                return "refused"
-            return "no file named: " + re.sub(r'"[^"]*"|\d+', "_", str(error))[:90]
+        said = re.sub(r'"[^"]*"|/\S+|[-+\d][\d.e+-]*', "_", str(error))[:200]
+        if isinstance(error, mhou.MhouError):
+            if (lack := damage.lack(str(error), names, text=text)) != "a crash":
+                return f"{lack}: {said}" if lack else "refused"
+        elif action is poisoned and isinstance(error, AssertionError):
+            return said
         cause = error.__cause__ or error
         frames = traceback.extract_tb(cause.__traceback__)
         last = ([frame for frame in frames if "mhou_hep" in frame.filename] or frames)[-1]
@@ -136,19 +169,46 @@ def outcome(action, *arguments, names=("",)):
     return "result"
 
 
+def attempt(name, path, data, opened, out, rng):
+    """The outcome of one case. It stays in ``path``."""
+    text = path.suffix not in (".root", ".json")
+    if opened and text and path.suffix != ".lhe" and rng.random() < 0.2:
+        said = outcome(poisoned, path, data, opened, rng)
+        return "NaN seen or harmless" if said == "result" else said
+    put(path, case := damaged(data, path.name, rng))
+    if not opened:
+        return outcome(WORDS[name][1], case.decode())
+    names = (path.name, opened.name, *(p.name for p in path.parent.iterdir()))
+    return outcome(use, opened, out, rng, names=names, text=text)
+
+
+def bare_root(path):
+    """Without compression, damage reaches the objects themselves."""
+    with uproot.recreate(path, compression=None) as file:
+        for k, order in enumerate(["LO", "NLO"], 1):
+            file[f"{order}/pt"] = k * hist.Hist.new.Var([0, 1, 3]).Weight().fill([0.5, 2])
+            file[f"{order}/xy"] = k * hist.Hist.new.Reg(2, 0, 2).Reg(2, 0, 2).Double().fill(1, 1)
+    return path
+
+
 def targets(seeds, scratch):
     """For each parser, the file to damage, its sound bytes, and the path to open."""
     (scratch / "table.csv").write_text(TABLE)
     found = {name: (min(seeds.glob(glob)), folder) for name, (glob, folder) in FILES.items()}
     found["table"] = scratch / "table.csv", None
+    found["bare ROOT"] = bare_root(scratch / "bare.root"), None
     for end in ("json", "root"):
         found[f"saved {end}"] = ROOT / f"tests/data/saved_v1.{end}", None
     for i, (name, (seed, folder)) in enumerate(found.items()):
         home, data = scratch / f"case{i}", seed.read_bytes()
         shutil.copytree(seeds / folder, home) if folder else home.mkdir()
         path = home / (seed.relative_to(seeds / folder) if folder else seed.name)
-        data = gzip.decompress(data) if seed.suffix == ".gz" else data
-        if len(data) > SEED_SIZE and (end := BLOCK_END.search(data, 30_000)):
+        data = OTHER_OBJECT.sub(b"", gzip.decompress(data)) if seed.suffix == ".gz" else data
+        if (
+            seed.suffix != ".root"
+            and len(data) > SEED_SIZE
+            and (end := BLOCK_END.search(data, 30_000))
+        ):
             data = data[: end.end()]
         yield name, (path, data, home if folder else path)
     for name, (text, _) in WORDS.items():
@@ -175,19 +235,14 @@ def main():
         while sum(spent.values()) < given.seconds:
             name, start = min(spent, key=spent.get), time.monotonic()
             path, data, opened = chosen[name]
-            path.write_bytes(case := damaged(data, path.name, rng))
-            if opened:
-                names = (path.name, opened.name, *(p.name for p in path.parent.iterdir()))
-                said = outcome(use, opened, scratch / "out", rng, names=names)
-            else:
-                said = outcome(WORDS[name][1], case.decode())
-            sound = said in ("result", "refused")
+            said = attempt(name, path, data, opened, scratch / "out", rng)
+            sound = said in ("result", "refused", "NaN seen or harmless")
             counts[name][said if sound else "fault"] += 1
             if not sound:
                 if not faults[name, said]:
                     print(f"{len(faults)} {name}: {said}", flush=True)
                     if given.keep:
-                        (given.keep / f"{len(faults)}-{path.name}").write_bytes(case)
+                        shutil.copy(path, given.keep / f"{len(faults)}-{path.name}")
                 faults[name, said] += 1
             spent[name] += time.monotonic() - start
     for name, count in counts.items():

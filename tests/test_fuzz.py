@@ -6,7 +6,7 @@ import mhou_hep as mhou
 from mhou_hep.events.expressions import Expression
 from mhou_hep.inference import read_measurement
 from mhou_hep.io.pattern import Pattern
-from plugins.damage import mutations, survives
+from plugins.damage import lack, mutations, survives
 
 pytestmark = pytest.mark.filterwarnings("ignore::mhou_hep.MhouWarning")
 
@@ -51,7 +51,7 @@ def test_files(tmp_path, formats, glob, read):
 
     said = refusals(parse, mutations(source.read_text(), 60, seed=2))
     assert 0 < len(said) < 60
-    assert all(source.name in message for message in said)
+    assert [text for text in said if lack(text, [source.name])] == []
 
 
 def test_root_histograms(tmp_path):
@@ -59,5 +59,5 @@ def test_root_histograms(tmp_path):
     import uproot
 
     with uproot.recreate(path := tmp_path / "a.root", compression=None) as file:
-        file["pt_LO"] = hist.Hist.new.Reg(3, 0, 7).Double().fill([1, 3, 5])
+        file["LO/pt"] = hist.Hist.new.Reg(3, 0, 7).Double().fill([1, 3, 5])
     survives(path, path.read_bytes().decode("latin-1"), seed=3, count=40, encoding="latin-1")

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mhou_hep import MhouError
+from mhou_hep.core import Array, MhouError
 from mhou_hep.histograms import PredictionBand, edges_of, volumes
 from mhou_hep.io import describe_band
-
-from ._columns import Array
 
 
 class Interval(NamedTuple):
@@ -118,14 +115,11 @@ def rows(template: str, columns: Iterable[Any]) -> str:
     return template * len(table) % tuple(table.ravel().tolist())
 
 
-def distinct(names: Iterable[str]) -> list[str]:
-    """The names, with a number after each one that was there before."""
-    found: dict[str, None] = {}
-    seen: Counter[str] = Counter()
-    for name in names:
-        unique = name
-        while unique in found:
-            seen[name] += 1
-            unique = f"{name}_{seen[name] + 1}"
-        found[unique] = None
-    return list(found)
+def bands_of(found: Iterable[Interval]) -> list[PredictionBand]:
+    """The bands of these intervals, each once."""
+    return list({id(interval.band): interval.band for interval in found}.values())
+
+
+def axis_label(axis: Any) -> str:
+    """The label, unless it is the one that hist fills in."""
+    return "" if not axis.label or axis.label.startswith("Axis ") else str(axis.label)

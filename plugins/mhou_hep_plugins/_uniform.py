@@ -6,20 +6,28 @@ width nor the number of bins.
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache, partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from mhou_hep import Bins, MhouError
-from mhou_hep.io import line_number, parse_number, parse_table
+from mhou_hep import Bins
+from mhou_hep.core import Array
 
+from ._spans import RowError, Span
+
+_T = TypeVar("_T")
 _OFF_CENTRE = 0.02  # of a bin's width, from printing the centres with six digits
 MOST_EMPTY_BINS = 100_000  # They take memory, but no room in the file.
+_MOST_KEPT_ROWS = 1000
+_LIMITS = re.compile(r"(?i)LIMITS[ \t]+X\s+(\S+)\s+(\S+)")
+_ORDER = re.compile(r"(?i)ORDER[ \t]+X[ \t]+Y[ \t]+DY")
+_INTEGRAL = re.compile(r"(?i)INTGRL\s*=\s*(\S+)")
+_NEW_PLOT = re.compile(r"(?i)NEW[ \t]+PLOT")
+_SET = re.compile(r"(?im)^[ \t]*SET\b")
 
 
 class Block(NamedTuple):
@@ -27,149 +35,154 @@ class Block(NamedTuple):
 
     title: str
     bins: Callable[[], Bins]
+    #: Where it stands, if the file is text.
+    span: Span | None = None
 
 
-def scan(pattern: str, text: str, start: int, end: int) -> Iterator[re.Match[str]]:
-    """The matches of ``pattern`` in any letter case.
-
-    If it starts with a letter, only the places of that letter are tried: rows of numbers are
-    passed over many times faster than a regular expression does it.
-    """
-    regex = _compiled(pattern)
-    if not pattern[0].isalpha():
-        yield from regex.finditer(text, start, end)
-        return
-    big, small = pattern[0].upper(), pattern[0].lower()
-    next_big = next_small = -1
-    while start < end:
-        if next_big < start and (next_big := text.find(big, start, end)) < 0:
-            next_big = end
-        if next_small < start and (next_small := text.find(small, start, end)) < 0:
-            next_small = end
-        start = next_big if next_big < next_small else next_small
-        if match := regex.match(text, start, end):
-            yield match
-        start = match.end() if match else start + 1
+def block(title: re.Match[str], span: Span, parse: Callable[..., Bins], *arguments: Any) -> Block:
+    """A histogram that ``parse(span, *arguments)`` gives."""
+    return Block(title[1].strip(), functools.partial(span.parsed, parse, *arguments), span)
 
 
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
-
-
-def split(text: str, path: Path, start: str, end: str) -> Iterator[tuple[re.Match[str], int]]:
-    """Each match of ``start``, with the offset at which ``end`` closes that block."""
-    starts = list(scan(start, text, 0, len(text)))
-    for match, limit in zip(starts, [*(m.start() for m in starts[1:]), len(text)], strict=False):
-        if not (closed := next(scan(end, text, match.end(), limit), None)):
-            raise MhouError(
-                f"{path}, line {line_number(text, match.start())}: this histogram has no end. "
-                "The file is cut off or damaged: copy or write it again."
-            )
-        yield match, closed.start()
-
-
-def find(pattern: str, text: str, path: Path, span: tuple[int, int], what: str) -> re.Match[str]:
-    """The first match within the block ``span``, which must have one."""
-    if match := next(scan(pattern, text, *span), None):
+def closing(span: Span, end: str) -> re.Match[str]:
+    """The match of `Span.scan` that closes a histogram."""
+    if match := next(span.scan(end), None):
         return match
-    raise MhouError(f"{path}, line {line_number(text, span[0])}: this histogram lacks {what}.")
+    raise span.error("this histogram has no end. The file is cut off or damaged: copy it again")
 
 
-def numbers(match: re.Match[str], path: Path) -> list[float]:
-    """The groups of ``match`` as numbers."""
-    try:
-        return [parse_number(word, path) for word in match.groups()]
-    except MhouError:  # Counting the lines is slow, so it is done only now.
-        place = f"{path}, line {line_number(match.string, match.start(1))}"
-        return [parse_number(word, place) for word in match.groups()]
+def need_no_more(rest: Span) -> None:
+    """Refuse a file whose ``rest``, after the last histogram, starts another."""
+    if _SET.search(rest.text, rest.start):
+        raise rest.cut_off("its last histogram has no title")
 
 
-def topdrawer(text: str, path: Path, *, loses_last_bin: bool = False) -> Iterator[Block]:
+def topdrawer(file: Span, *, loses_last_bin: bool = False) -> Iterator[Block]:
     """The histograms of a Topdrawer file."""
-    opened = list(scan(r"SET[ \t]+SYMBOL", text, 0, len(text)))
-    blocks = list(split(text, path, r'TITLE[ \t]+BOTTOM[ \t]+"([^\n]*)"', r"NEW[ \t]+PLOT"))
-    if len(opened) > len(blocks):
-        raise MhouError(f"{path}: a histogram has no title. The file is cut off or damaged.")
-    for title, end in blocks:
-        contents = partial(_topdrawer_bins, text, path, (title.end(), end), loses_last_bin)
-        yield Block(title[1].strip(), contents)
+    text = file.text
+    titled = file.blocks(r'BOTTOM[ \t]+"([^\n]*)"')
+    between = file.part(0, titled[0][0].start() if titled else file.end)
+    for title, span in titled:
+        if untitled := _NEW_PLOT.search(text, between.start, between.end):
+            raise file.error("the histogram that ends here has no title. Mend it", untitled.start())
+        rows_end = closing(span, r"PLOT(?<=\sPLOT)(?=[ \t]*\n)").start()
+        end = span.find(_NEW_PLOT, "NEW PLOT", rows_end).end()
+        between, span.end = file.part(end, span.end), end
+        yield block(title, span, _topdrawer_bins, rows_end, loses_last_bin)
+    need_no_more(between)
 
 
-def _topdrawer_bins(text: str, path: Path, span: tuple[int, int], loses_last_bin: bool) -> Bins:
-    look = partial(find, text=text, path=path, span=span)
-    low, high = numbers(look(r"LIMITS[ \t]+X\s+(\S+)\s+(\S+)", what="SET LIMITS X"), path)
-    start = look(r"ORDER[ \t]+X[ \t]+Y[ \t]+DY", what="SET ORDER X Y DY").end()
-    end = look("PLOT", span=(start, span[1]), what="PLOT").start()
-    (integral,) = numbers(look(r"INTGRL\s*=\s*(\S+)", span=(end, span[1]), what="INTGRL"), path)
-    rows = parse_table(text, path, start=start, end=end, columns=3)
-    total, size = rows[:, 1].sum(), np.abs(rows[:, 1]).sum()
+def _topdrawer_bins(span: Span, rows_end: int, loses_last_bin: bool) -> Bins:
+    limits = span.find(_LIMITS, "SET LIMITS X")
+    stated = span.find(_INTEGRAL, "INTGRL", rows_end)
+    low, high, integral = span.number(limits, 1), span.number(limits, 2), span.number(stated)
+    rows = span.part(span.find(_ORDER, "SET ORDER X Y DY", limits.end()).end(), rows_end).table(3)
+    values = rows[:, 1]
+    total, size = float(np.add.reduce(values)), float(np.add.reduce(np.abs(values)))
     # Where signs cancel, the integral says little about the width.
     implied = integral / total if abs(total) > 0.05 * size and integral * total > 0 else None
     width = bin_width(rows[:, 0], low, implied)
     if abs(width * total - integral) > 2e-3 * width * size:
-        raise MhouError(
-            f"{path}, line {line_number(text, start)}: the rows add up to {width * total:.5g}, but "
-            f"INTGRL is {integral:.5g}. A row is missing or changed: copy the file again."
+        raise span.error(
+            f"the rows add up to {width * total:.5g}, but INTGRL is {integral:.5g}. "
+            "A row is missing or changed: copy the file again",
+            stated.start(),
         )
     # DYNNLO truncates this quotient without any tolerance, and so do we.
     count = (high - low) / float(f"{width:.6g}") + (0 if loses_last_bin else 1e-3)
     return place_rows(rows, low, width, count)
 
 
-def bin_width(centres: Any, low: float, estimate: float | None = None) -> float:
+def _per_binning(work: Callable[..., _T]) -> Callable[..., _T]:
+    """Keep what ``work(centres, ...)`` gives, as all orders and scales have the same centres."""
+    kept = functools.lru_cache(256)(lambda packed, *rest: work(np.frombuffer(packed), *rest))
+
+    def recalled(centres: Array, *rest: float) -> _T:
+        small = len(centres) <= _MOST_KEPT_ROWS
+        return kept(centres.tobytes(), *rest) if small else work(centres, *rest)
+
+    return recalled
+
+
+def bin_width(centres: Array, low: float, estimate: float | None = None) -> float:
     """The width of even bins from ``low`` on that have these centres.
 
     It is the widest that fits or, given an ``estimate``, the one nearest to that.
     """
-    gaps = centres - np.concatenate(([2 * low - centres[0]], centres[:-1]))
-    least = gaps[gaps.argmin()]
-    if least <= 0:
-        raise MhouError("the bin centres do not increase from the lower limit on")
-    if gaps[gaps.argmax()] > 1e7 * least:
-        raise MhouError("the bin centres do not lie on even bins")
     if estimate is None and len(centres) == 1:
-        raise MhouError("the width of its only bin cannot be told. Use the .dat or .C file")
-    for parts in [max(1, round(least / estimate))] if estimate else range(1, 65):
+        raise RowError("the width of its only bin cannot be told. Use the .dat or .C file")
+    least = _gaps(centres, low)[1]
+    parts = (max(1, round(min(least / estimate, 1e9))),) if estimate else range(1, 65)
+    return _fitting_width(centres, low, parts)
+
+
+@_per_binning
+def _gaps(centres: Array, low: float) -> tuple[Array, float]:
+    """The distances of the centres, the first from its mirror image in ``low``, and the least."""
+    gaps = np.diff(centres, prepend=2 * low - centres[0])
+    if (least := float(gaps.min())) <= 0:
+        raise RowError("the bin centres do not increase from the lower limit on", gaps.argmin())
+    if gaps.max() > 1e7 * least:
+        raise RowError("the bin centres do not lie on even bins", _odd_gap(gaps))
+    return gaps, least
+
+
+def _odd_gap(gaps: Array) -> np.intp:
+    return np.abs(gaps - np.median(gaps)).argmax()
+
+
+@_per_binning
+def _fitting_width(centres: Array, low: float, choices: Any) -> float:
+    """The first width that fits, of those that divide the least gap into ``choices`` parts."""
+    gaps, least = _gaps(centres, low)
+    for parts in choices:
         steps = np.rint(gaps / (least / parts))
         places = steps.cumsum() - steps[0] / 2
         width = float((centres[-1] - low) / places[-1])
         if steps[0] % 2 and np.abs((centres - low) / width - places).max() <= _OFF_CENTRE:
             return width
-    raise MhouError("the bin centres do not lie on even bins. Is a row damaged?")
+    raise RowError("the bin centres do not lie on even bins. Is a row damaged?", _odd_gap(gaps))
 
 
-def place_rows(rows: Any, low: float, width: float, count: float) -> Bins:
+def place_rows(rows: Array, low: float, width: float, count: float) -> Bins:
     """Put rows of (centre, density, error) into ``count`` bins. The others are empty."""
-    if not (implied := max(count, (rows[-1, 0] - low) / width)) <= len(rows) + MOST_EMPTY_BINS:
-        raise MhouError(
+    centres, columns = rows[:, 0], rows.T[1:]
+    if (
+        not (implied := max(count, (float(centres[-1]) - low) / width))
+        <= len(rows) + MOST_EMPTY_BINS
+    ):
+        raise RowError(
             f"{len(rows)} rows stand for {implied:g} bins, which is outside the limits: at most "
             f"{MOST_EMPTY_BINS} empty bins can be left out. Is the range or a row damaged?"
         )
-    index = np.rint((rows[:, 0] - low) / width - 0.5).astype(int)
-    size = max(math.floor(count), index[-1] + 1)
-    values, errors = np.zeros((2, size))
-    values[index], errors[index] = rows[:, 1], rows[:, 2]
+    places = _places if implied > _MOST_KEPT_ROWS else _kept_places
+    edges, index = places(centres, low, width, math.floor(max(count, 0)))
+    if len(rows) < len(edges) - 1:
+        columns = np.zeros((2, len(edges) - 1))
+        columns[:, index] = rows.T[1:]
+    return Bins.from_columns([edges], [columns[0]], [columns[1]], density=True)[0]
+
+
+def _places(centres: Array, low: float, width: float, count: int) -> tuple[Array, Any]:
+    """The edges of at least ``count`` bins, and the bin of each centre."""
+    index = np.rint((centres - low) / width - 0.5).astype(int)
+    size = max(count, int(index[-1]) + 1)
     high = low + size * float(f"{width:.6g}")
-    edges = _even(low, float(f"{high:.12g}"), int(size))
-    return Bins.from_columns([edges], [values], [errors], density=True)[0]
+    return np.linspace(low, float(f"{high:.12g}"), size + 1), index
 
 
-def _even(low: float, high: float, size: int) -> Any:
-    """The edges of even bins. Those of small histograms are shared, and must not be changed."""
-    return (_shared_edges if size <= 1000 else np.linspace)(low, high, size + 1)
+_kept_places = _per_binning(_places)
 
 
-_shared_edges = lru_cache(maxsize=128)(np.linspace)
-
-
-def even_edges(centres: Any) -> Any:
-    """The edges of bins that are all written, without their range."""
+@_per_binning
+def even_edges(centres: Array) -> Array:
+    """The edges of bins that are all written, without their range. They must not be changed."""
     if len(centres) < 2:
-        raise MhouError("the width of its only bin cannot be told. Use another of the run's files")
-    width = (centres[-1] - centres[0]) / (len(centres) - 1)
-    if width <= 0 or np.abs(centres[1:] - centres[:-1] - width).max() > _OFF_CENTRE * width:
-        raise MhouError("the bin centres are not evenly spaced, so the edges cannot be told")
+        raise RowError("the width of its only bin cannot be told. Use another of the run's files")
+    width, gaps = (centres[-1] - centres[0]) / (len(centres) - 1), np.diff(centres)
+    if width <= 0 or np.abs(gaps - width).max() > _OFF_CENTRE * width:
+        problem = "the bin centres are not evenly spaced, so the edges cannot be told"
+        raise RowError(problem, _odd_gap(gaps) + 1)
     decimals = 6 - math.floor(math.log10(width))
     low, high = float(centres[0] - width / 2), float(centres[-1] + width / 2)
-    return _even(round(low, decimals), round(high, decimals), len(centres))
+    return np.linspace(round(low, decimals), round(high, decimals), len(centres) + 1)

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-import csv
 import json
-from collections.abc import Iterator, Sequence
-from itertools import repeat
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, pairwise, product, repeat
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 
-from mhou_hep import Reader, Writer, hookimpl
+from mhou_hep import Flag, Reader, Writer, hookimpl
 from mhou_hep.core import flag_labels
 from mhou_hep.histograms import PredictionBand, edges_of, file_header
 from mhou_hep.io import NotAPrediction, describe_band, head
 
+from ._export import encodable
+
 _FIRST = ("observable", "method", "order", "level")
 _LAST = ("central", "low", "high", "mc_error", "unit", "flags", "alpha_s", "settings", "notes")
+_ROWS_AT_ONCE = 20_000
 
 
 @hookimpl
@@ -42,42 +45,54 @@ def mhou_readers() -> list[Reader]:
     return [Reader("bands", recognises, refuse, description="passes over our own CSV of bands")]
 
 
-def _text(text: str) -> str:
-    """Text that a spreadsheet will not take for a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+def _cell(text: str | None) -> str:
+    """Text that stays one cell, and that a spreadsheet will not take for a formula."""
+    text = encodable(text or "")
+    text = f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return '"{}"'.format(text.replace('"', '""')) if re.search(r'[",\r\n]', text) else text
 
 
 def write_csv(bands: Sequence[PredictionBand], path: Path, levels: Sequence[float]) -> None:
     """One plain table. Contents are per bin; the level of a scale band is blank."""
     ndim = max(len(band.axes) for band in bands)
     letters = "xyz"[:ndim] if ndim <= 3 else [f"x{i}" for i in range(ndim)]
+    names = [*_FIRST, *(f"{x}_{end}" for x in letters for end in ("low", "high")), *_LAST]
     with path.open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow([*_FIRST, *(f"{x}_{e}" for x in letters for e in ("low", "high")), *_LAST])
+        file.write(",".join(names) + "\r\n")
         for band in bands:
-            table.writerows(_rows(band, levels, ndim))
+            rows = _rows(band, levels, ndim)
+            while part := list(islice(rows, _ROWS_AT_ONCE)):
+                file.write("\r\n".join([*part, ""]))
 
 
-def _rows(band: PredictionBand, levels: Sequence[float], ndim: int) -> Iterator[tuple[Any, ...]]:
-    shape, series, about = band.central.shape, band.series, describe_band(band)
+def _rows(band: PredictionBand, levels: Sequence[float], ndim: int) -> Iterator[str]:
+    """Text that many rows share is made once: the csv module would take three times as long."""
+    series, size = band.series, band.central.size
 
-    def column(values: Any) -> Any:
+    def numbers(values: Any) -> Iterable[str]:
         if np.ndim(values) == 0:
-            return repeat(np.asarray(values).item(), band.central.size)
-        return np.broadcast_to(values, shape).ravel().tolist()
+            return repeat("" if values is None else repr(float(values)), size)
+        return map(repr, np.broadcast_to(values, band.central.shape).ravel().tolist())
 
-    edges: list[Any] = []
-    for i, axis in enumerate(band.axes):
-        found = edges_of(axis)
-        sides = [[_text(str(c)) for c in axis]] * 2 if found is None else [found[:-1], found[1:]]
-        edges += [np.reshape(side, (-1,) + (1,) * (len(shape) - i - 1)) for side in sides]
-    edges += [""] * 2 * (ndim - len(shape))
-    settings = {key: value for key, value in about["settings"].items() if key != "alpha_s"}
-    errors = "" if series.errors is None else series.errors[-1]
-    rest = [errors, band.unit, flag_labels(band.flags), series.alpha_s, json.dumps(settings)]
+    bins = [*map(_bins, band.axes), *[[","]] * (ndim - len(band.axes))]
+    noise = None if series.errors is None else series.errors[-1]
+    central, errors, alpha_s = (list(numbers(x)) for x in (band.central, noise, series.alpha_s))
+    flags = np.ravel(band.flags).tolist()
+    labels = {bits: f"{_cell(band.unit)},{_cell(Flag(bits).label)}" for bits in set(flags)}
+    settings = {k: v for k, v in describe_band(band)["settings"].items() if k != "alpha_s"}
+    last = f"{_cell(json.dumps(settings))},{_cell(' '.join(band.notes))}"
     for level, (low, high) in band.intervals(levels).items():
-        cells = [_text(band.name), band.method, band.order, level, *edges, band.central, low, high]
-        yield from zip(*map(column, [*cells, *rest, _text(" ".join(band.notes))]), strict=True)
+        first = ",".join([*map(_cell, (band.name, band.method, band.order)), str(level or "")])
+        cells = [map(",".join, product([first], *bins)), central, numbers(low), numbers(high)]
+        cells += [errors, map(labels.__getitem__, flags), alpha_s, repeat(last, size)]
+        yield from map(",".join, zip(*cells, strict=True))
+
+
+def _bins(axis: Any) -> list[str]:
+    """The two cells of each bin."""
+    if (edges := edges_of(axis)) is None:
+        return [f"{cell},{cell}" for cell in map(_cell, map(str, axis))]
+    return list(map(",".join, pairwise(map(repr, edges.tolist()))))
 
 
 def write_json(bands: Sequence[PredictionBand], path: Path, levels: Sequence[float]) -> None:

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from mhou_hep import MhouError, Reader, Record, hookimpl
 from mhou_hep.core import order_name
-from mhou_hep.io import head, parse_number, read_text
+from mhou_hep.io import head
 
+from ._cards import Settings
+from ._names import Distinct
+from ._spans import Span
 from ._uniform import topdrawer
 
-_ITEM = re.compile(r"\b(\w++)=[ \t]*+([^\s=]++)(?![^\s=]*=)")
+_ITEM = re.compile(r"\b(?P<key>\w++)=[ \t]*+(?P<value>[^\s=]++)(?![^\s=]*=)")
+_NO_HEADER_LINE = re.compile(r"(?m)^(?![ \t]*+\().+")
 
 
 @hookimpl
@@ -38,44 +41,36 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path) -> Iterator[Record]:
     """One record for each histogram, with the order and the scales of the header."""
-    text = read_text(path)
-    blocks = list(topdrawer(text, path, loses_last_bin=True))
+    file = Span.of(path)
+    blocks = list(topdrawer(file, loses_last_bin=True))
     if not blocks:
-        raise MhouError(f"{path} has no histograms: it is cut off, or the run has not finished.")
-    header = "\n".join(re.findall(r"(?m)^[ \t]*\(.*", head(path)))
-    items = {key.lower(): value for key, value in _ITEM.findall(header)}
+        raise file.cut_off("it has no histograms", "Copy it again, or let the run finish")
+    items = Settings(Span.of(path, _NO_HEADER_LINE.sub("", head(path))), _ITEM)
     if not items and not blocks[0].bins().errors.any():  # type: ignore[union-attr]
         raise MhouError(
             f"{path} is from an unfinished run: it has no header, and its errors are zero. "
             "Let the run finish, or leave the file out."
         )
-    fields = _fields(items, path)
-    seen: Counter[str] = Counter()
-    fields |= {"unit": "fb", "run": str(path), "digits": 6, "omits_empty": True, "source": path}
-    record = Record("", None, **fields)
-    for title, bins in blocks:
-        seen[title] += 1
-        name = title if seen[title] == 1 else f"{title} #{seen[title]}"
-        yield record.evolve(name=name, contents=bins)
+    fields = _fields(items)
+    fields.update(unit="fb", run=str(path), digits=6, omits_empty=True)
+    record, distinct = Record("", None, source=path, **fields), Distinct()
+    for title, bins, _ in blocks:
+        yield record.evolve(name=distinct(title), contents=bins)
 
 
-def _fields(items: dict[str, str], path: Path) -> dict[str, Any]:
-    def number(key: str) -> float:
-        return parse_number(items[key], f"{path}, {key}= in the header")
-
+def _fields(items: Settings) -> dict[str, Any]:
     fields: dict[str, Any] = {"pdf": items.get("pdfname")}
     if "order" in items:
-        if number("order") not in (0, 1, 2):
-            raise MhouError(f"{path}: order= in the header is {items['order']}, not 0, 1 or 2.")
-        fields["order"] = order_name(int(number("order")))
+        if (order := items.number("order")) not in (0, 1, 2):
+            raise items.error("order", f"order= is {items['order']}, not 0, 1 or 2. Mend it.")
+        fields["order"] = order_name(int(order))
     part = items.get("part", "tota").lower()
     if part != "tota" and not (part == "lord" and fields.get("order") == "LO"):
         fields["piece"] = part
     if items.keys() >= {"mur", "muf"}:
-        fields.update(mu=(number("mur"), number("muf")), fixed_scale=True)
-        if min(fields["mu"]) <= 0:
-            raise MhouError(f"{path}: mur= and muf= in the header must be positive.")
+        mu = tuple(items.number(key, positive=True) for key in ("mur", "muf"))
+        fields.update(mu=mu, fixed_scale=True)
     if "sqrts" in items:
         beams = f"{items.get('ih1', '1')}, {items.get('ih2', '1')}"
-        fields["process"] = f"beams {beams} at {number('sqrts'):g} GeV"
+        fields["process"] = f"beams {beams} at {items.number('sqrts'):g} GeV"
     return fields

@@ -13,22 +13,15 @@ from typing import Any
 import numpy as np
 
 from mhou_hep import hookimpl
-from mhou_hep.core import MhouError, order_index, order_name, parse_order
-from mhou_hep.histograms import Bins, check_size, open_root, root_errors
-from mhou_hep.io import Reader, Record, head, parse_number, parse_table, read_text
+from mhou_hep.core import Array, MhouError, order_index, order_name, parse_order
+from mhou_hep.histograms import Bins, open_root, root_errors
+from mhou_hep.io import Reader, Record, head
 
-from ._columns import (
-    ORDER,
-    Array,
-    files_in,
-    grid,
-    named_factors,
-    per_folder,
-    run_factors,
-    settings,
-    stem,
-    totals,
-)
+from ._cards import files_in, per_file, settings
+from ._columns import grid, totals
+from ._names import ORDER, named_factors, run_factors, stem
+from ._spans import RowError, Span
+from .root import is_root
 
 _HEADER = re.compile(
     r"(?i)\s*#[ \t]*((?:\w+lo[ \t]+\w+hi[ \t]+){0,3})PDF0((?:[ \t]+PDF\d+)*)[ \t]+uncertainty"
@@ -43,13 +36,9 @@ def mhou_readers() -> list[Reader]:
     return [Reader("dyturbo", recognises, read, description="DYTurbo text tables and ROOT files")]
 
 
-def _is_root(path: Path) -> bool:
-    return head(path).startswith("root\0")
-
-
 def recognises(path: Path) -> bool:
     """By the line that names the columns, or by the default histograms of a ROOT file."""
-    if not _is_root(path):
+    if not is_root(path):
         return _HEADER.match(head(path)) is not None
     try:
         with root_errors(path):
@@ -66,12 +55,12 @@ def read(path: Path) -> Iterator[Record]:
     """The table, or each cross section of a ROOT file, for the central PDF member."""
     fields = _from_name(stem(path)) | _from_card(path)
     fields.update(unit="fb", run=str(path))
-    if not _is_root(path):
+    if not is_root(path):
         header = _HEADER.match(head(path))
         if header is None:
-            raise MhouError(f'{path}: its first line must name the columns, up to "uncertainty".')
+            raise MhouError(f'{path}, line 1: it must name the columns, up to "uncertainty".')
         axes = [word[:-2] for word in header[1].split()[::2]]
-        contents = partial(_table, path, axes, 1 + len(header[2].split()))
+        contents = partial(_load, path, axes, 1 + len(header[2].split()))
         yield Record("_".join(axes) or "total", contents, **fields)
         return
     with root_errors(path):
@@ -85,9 +74,7 @@ def read(path: Path) -> Iterator[Record]:
 
 def _object(file: Any, name: str, path: Path) -> Bins:
     with root_errors(path):
-        histogram = file[name]
-        check_size(map(len, histogram.axes))
-        return Bins.of(histogram).visible()  # DYTurbo integrates nothing outside the range.
+        return Bins.of(file[name]).visible()  # DYTurbo integrates nothing outside the range.
 
 
 def _from_name(name: str) -> dict[str, Any]:
@@ -97,7 +84,7 @@ def _from_name(name: str) -> dict[str, Any]:
     return named_factors(name) | ({"order": order} if order and order_index(order) is None else {})
 
 
-@per_folder
+@per_file
 def _cards_by_output(folder: Path) -> dict[str | None, list[Path]]:
     cards: dict[str | None, list[Path]] = {}
     for card in files_in(folder, ".in"):
@@ -110,10 +97,11 @@ def _from_card(path: Path) -> dict[str, Any]:
     cards = _cards_by_output(path.parent).get(stem(path), [])
     if len(cards) != 1:
         return {}
-    given = {key: value.lower() for key, value in settings(cards[0]).items()}
+    card = settings(cards[0])
+    given = {key: value.lower() for key, value in card.items()}
     fields: dict[str, Any] = {}
     if "kmuren" in given and "kmufac" in given:
-        mur, muf = (parse_number(given[key], cards[0]) for key in ("kmuren", "kmufac"))
+        mur, muf = card.number("kmuren"), card.number("kmufac")
         fields |= run_factors((mur, muf)) if min(mur, muf) > 0 else {}
     if given.get("order") in ("0", "1", "2", "3") and "fixedorder_only" in given:
         order = order_name(int(given["order"]))
@@ -124,33 +112,34 @@ def _from_card(path: Path) -> dict[str, Any]:
     return fields
 
 
-def _table(path: Path, axes: list[str], members: int) -> Bins:
-    text, bounds = read_text(path), 2 * len(axes)
-    last = text.rstrip().rfind("\n") + 1
-    total = parse_table(text, path, start=last, columns=[bounds + 2, bounds + members + 1])[0]
+def _load(path: Path, axes: list[str], members: int) -> Bins:
+    return Span.of(path).parsed(_table, axes, members)
+
+
+def _table(file: Span, axes: list[str], members: int) -> Bins:
+    bounds, last = 2 * len(axes), file.text.rstrip().rfind("\n") + 1
+    total = file.part(last, file.end).table([bounds + 2, bounds + members + 1])[0]
     if not axes:
         return totals(total[:1], total[-1:])[0]
-    table = parse_table(text, path, end=last, columns=bounds + members + 1)
+    table = file.part(0, last).table(bounds + members + 1)
     ends = np.ravel([(table[:, i].min(), table[:, i + 1].max()) for i in range(0, bounds, 2)])
     if not np.allclose(total[:bounds], ends, rtol=1e-9, atol=0):
-        raise MhouError(
-            f"{path} is cut off: its last row must be the total, with the full range as its "
-            "edges. Copy it again."
-        )
+        raise file.cut_off("its last row must be the total, with the full range as its edges")
     edges, rows = grid(table[:, :bounds])
     (bins,) = Bins.from_columns(edges, [table[rows, bounds]], [table[rows, -1]], labels=axes)
-    return bins.times(_widths(edges, bins.values, total[bounds], path))
+    return bins.times(_widths(edges, bins.values, total[bounds]))
 
 
-def _widths(edges: list[Array], values: Array, total: float, path: Path) -> Array:
+def _widths(edges: list[Array], values: Array, total: float) -> Array:
     """What the bins were divided by. Each axis has its own switch, and only the total tells."""
     choices = [(np.ones(len(e) - 1), np.diff(e)) for e in edges]
     sizes = (functools.reduce(np.multiply.outer, w) for w in itertools.product(*choices))
     size: Array = min(sizes, key=lambda size: abs(np.vdot(values, size) - total))
     if not abs(np.vdot(values, size) - total) <= _TOLERANCE * np.vdot(np.abs(values), size):
-        raise MhouError(
-            f"{path}: the bins add up to {values.sum():.6g} and not to the total of {total:.6g}, "
+        raise RowError(
+            f"the bins add up to {values.sum():.6g} and not to the total of {total:.6g}, "
             "with or without their widths. If they are divided by the width of an axis that has "
-            "one bin, open the run's ROOT file; otherwise the file is damaged."
+            "one bin, open the run's ROOT file; otherwise the file is damaged.",
+            values.size,
         )
     return size

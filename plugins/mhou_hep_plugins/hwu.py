@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,17 +11,11 @@ from typing import Any, NamedTuple
 from mhou_hep import MhouError, Reader, Record, hookimpl
 from mhou_hep.core import CENTRAL, Point, parse_order
 from mhou_hep.histograms import Bins
-from mhou_hep.io import (
-    NotAPrediction,
-    choose_scales,
-    head,
-    join_edges,
-    line_number,
-    parse_table,
-    read_text,
-)
+from mhou_hep.io import NotAPrediction, choose_scales, head
 
-from ._columns import Shared
+from ._columns import NO_NUMBER, Shared, row_edges
+from ._names import Distinct
+from ._spans import Span
 
 _HEADER = re.compile(r"(?mi)^[^\S\n]*##\s*&(\s*xmin\s*&.*)")
 _OPEN = re.compile(r'(?i)<histogram>\s*(\d{1,9})\s*"(.*)"')
@@ -38,8 +32,7 @@ class _Histogram(NamedTuple):
     name: str
     order: str | None
     rows: int
-    start: int
-    end: int
+    span: Span
 
 
 @hookimpl
@@ -57,31 +50,35 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path, *, dynamic_scale: int | None = None) -> Iterator[Record]:
     """One record for each histogram and scale point of one choice of the dynamic scale."""
-    text = read_text(path)
-    header = _HEADER.search(text)
+    file = Span.of(path)
+    header = _HEADER.search(file.text)
     labels = [" ".join(label.split()) for label in header[1].split("&")] if header else []
     if not header or [label.lower() for label in labels[:4]] != _FIRST:
-        raise MhouError(f'{path}: the header must start with "##& {" & ".join(_FIRST)}".')
-    unmerged = _unmerged(path, text, header.end())
+        problem = f'the header must start with "##& {" & ".join(_FIRST)}"'
+        raise file.error(problem, header.start() if header else 0)
+    unmerged = _unmerged(path, file.text, header.end())
     # The choice is meant for the sum: the labels of a channel need not state it.
     superseded = unmerged and Path(unmerged["run"]) != path and Path(unmerged["run"]).is_file()
     if superseded and dynamic_scale is not None:
         raise NotAPrediction(
             f"{path}: it is one integration channel of the MADatNLO.HwU beside it."
         )
-    columns, notes = _columns(labels, dynamic_scale)
+    try:
+        columns, notes = _columns(labels, dynamic_scale)
+    except MhouError as error:
+        raise file.error(str(error), header.start()) from None
     fields: dict[str, Any] = {"unit": "pb", "digits": 7, "run": str(path), "notes": notes}
     fields |= unmerged
-    found = list(_histograms(text, path, header))
+    found = list(_histograms(file, header))
     if not found:
-        raise MhouError(f"{path} has no histograms. Is it cut off?")
-    if _is_born_only(text, found):
+        raise file.cut_off("it has no histograms")
+    if _is_born_only(found):
         found = [histogram for histogram in found if histogram.order != "NLO"]
         fields["notes"] += ("The histograms tagged NLO equal those tagged LO: this is an LO run.",)
     records = [Record("", None, scale=scale, source=path, **fields) for scale in columns]
-    for histogram in found:
-        shared = Shared(_parse, text, path, histogram, len(labels), list(columns.values()))
-        name, order = histogram.name, histogram.order
+    used = list(columns.values())
+    for name, order, rows, span in found:
+        shared = Shared(span.parsed, _parse, rows, len(labels), used)
         for i, record in enumerate(records):
             yield record.evolve(name=name, contents=shared[i], order=order, key=name)
 
@@ -91,6 +88,8 @@ def _columns(
 ) -> tuple[dict[Point | str, int], tuple[str, ...]]:
     """The column of each scale point, the central one first, or of the sides of the envelope."""
     weights = [i for i in range(len(_FIRST), len(labels)) if "@aux" not in labels[i].lower()]
+    if bad := next((i for i in weights if re.search(rf"=\s*{NO_NUMBER}", labels[i])), None):
+        raise MhouError(f'the column "{labels[bad][:60]}" lacks a number. Mend its name')
     choice = choose_scales([labels[i] for i in weights], dynamic_scale=dynamic_scale)
     columns: dict[Point | str, int] = {CENTRAL: _VALUE}
     columns.update({point: weights[i] for point, i in choice.positions.items()})
@@ -108,7 +107,7 @@ def _columns(
 
 def _unmerged(path: Path, text: str, start: int) -> dict[str, Any]:
     """Fields for a file as Fortran wrote it, before MadGraph summed the integration channels."""
-    if not re.search(r"<histogram> 0\d{3} ", text[start : start + 100]):
+    if not re.search(r"(?i)<histogram>[ \t]0\d{3}[ \t]", text[start : start + 100]):
         return {}
     if "SubProcesses" in path.absolute().parts[-5:]:
         raise NotAPrediction(
@@ -121,30 +120,24 @@ def _unmerged(path: Path, text: str, start: int) -> dict[str, Any]:
     return {"run": str(path.with_name("MADatNLO.HwU")), "rank": -1, "notes": (note,)}
 
 
-def _histograms(text: str, path: Path, header: re.Match[str]) -> Iterator[_Histogram]:
+def _histograms(file: Span, header: re.Match[str]) -> Iterator[_Histogram]:
     """Every block but the ratios that MadGraph derives from the others."""
-    seen: Counter[tuple[str, str | None]] = Counter()
-    end = header.end()
+    distinct: dict[str | None, Distinct] = defaultdict(lambda: Distinct("{} (copy {})"))
+    text, end = file.text, header.end()
     while (position := _NEXT.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         for again in _HEADER.finditer(text, end, position):
             if again[1].split() != header[1].split():
-                raise MhouError(
-                    f"{path}, line {line_number(text, again.start(1))}: another header names other "
-                    "columns, so this is two files in one. Keep them apart."
-                )
+                problem = "another header names other columns, so this is two files in one"
+                raise file.error(f"{problem}. Keep them apart", again.start(1))
         opening = _OPEN.match(text, position)
         closing = opening and _CLOSE.match(text, max(text.find("<", opening.end()), 0))
         if not (opening and closing):
             lack = r"has no <\histogram>" if opening else 'must open with <histogram> N "title"'
-            raise MhouError(
-                f"{path}, line {line_number(text, position)}: a histogram {lack}. "
-                "Is the file cut off or edited?"
-            )
+            raise file.error(f"a histogram {lack}. Is the file cut off or edited?", position)
         end = closing.end()
         if named := _name_and_order(opening[2]):
-            seen[named] += 1
-            name = named[0] if seen[named] == 1 else f"{named[0]} (copy {seen[named]})"
-            yield _Histogram(name, named[1], int(opening[1]), opening.end(), closing.start())
+            (name, order), span = named, file.part(opening.end(), closing.start())
+            yield _Histogram(distinct[order](name), order, int(opening[1]), span)
 
 
 def _name_and_order(title: str) -> tuple[str, str | None] | None:
@@ -167,23 +160,22 @@ def _name_and_order(title: str) -> tuple[str, str | None] | None:
     return " ".join(words) or "untitled", order
 
 
-def _is_born_only(text: str, found: list[_Histogram]) -> bool:
+def _is_born_only(found: list[_Histogram]) -> bool:
     """An analysis that books everything twice fills both copies alike in a run at LO."""
     born = {h.name: h for h in found if h.order == "LO"}
     pairs = [(h, born.get(h.name)) for h in found if h.order == "NLO"]
-    return bool(pairs) and all(
-        b and text[a.start : a.end] == text[b.start : b.end] for a, b in pairs
-    )
+    return bool(pairs) and all(b and _rows(a.span) == _rows(b.span) for a, b in pairs)
 
 
-def _parse(
-    text: str, path: Path, histogram: _Histogram, width: int, columns: list[int]
-) -> list[Bins]:
-    table = parse_table(text, path, start=histogram.start, end=histogram.end, columns=width).T
-    if table.shape[1] != histogram.rows:
-        raise MhouError(
-            f"{path}, line {line_number(text, histogram.start)}: the histogram announces "
-            f"{histogram.rows} rows, but has {table.shape[1]}. Copy the file again."
+def _rows(span: Span) -> str:
+    return span.text[span.start : span.end]
+
+
+def _parse(span: Span, rows: int, width: int, columns: list[int]) -> list[Bins]:
+    table = span.table(width).T
+    if table.shape[1] != rows:
+        raise span.error(
+            f"the histogram announces {rows} rows, but has {table.shape[1]}. Copy the file again"
         )
     errors = [table[_ERROR], *[None] * (len(columns) - 1)]
-    return Bins.from_columns([join_edges(table[0], table[1])], table[columns], errors)
+    return Bins.from_columns([row_edges(table[0], table[1])], table[columns], errors)

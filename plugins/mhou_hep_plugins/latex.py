@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from itertools import groupby, pairwise, product
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,22 @@ from typing import Any
 import numpy as np
 
 from mhou_hep import Flag, MhouError, Writer, __version__, hookimpl
+from mhou_hep.core import Array
 from mhou_hep.histograms import PredictionBand, edges_of
 
-from ._export import Interval, by_observable, intervals, method_text, one_line
+from ._export import (
+    Interval,
+    axis_label,
+    bands_of,
+    by_observable,
+    intervals,
+    method_text,
+    one_line,
+    rows,
+)
 
 _ROWS_PER_TABLE = 32  # what fits a page, below a caption
+_CLOSING = (r"\hline", r"\end{tabular}", "\\end{table}\n")
 _ESCAPES = str.maketrans(
     {
         **{c: f"\\{c}" for c in "#$%&_{}"},
@@ -102,22 +113,22 @@ def _printable(match: re.Match[str]) -> str:
 
 def _tables(found: list[Interval], digits: int) -> Iterator[str]:
     """The table of intervals about one central value, in parts that each fit a page."""
-    first, bands = found[0], list({id(i.band): i.band for i in found}.values())
+    first, bands = found[0], bands_of(found)
     axes = first.band.axes
     flags = np.bitwise_or.reduce([band.flags for band in bands]).ravel().tolist()
     letters = {
         flag: chr(ord("a") + i) for i, flag in enumerate(Flag(np.bitwise_or.reduce(flags).item()))
     }
-    names = [a.label if a.label and not a.label.startswith("Axis ") else "bin" for a in axes]
+    names = [axis_label(axis) or "bin" for axis in axes]
     header = [*names, first.band.order, *["MC error"] * (first.errors is not None)]
     header += [*(interval.label for interval in found), *["flags"] * bool(letters)]
-    errors = [] if first.errors is None else [first.errors]
-    shifts = [side for interval in found for side in (interval.down, interval.up)]
-    numbers = np.column_stack([np.ravel(c) for c in (first.central, *errors, *shifts)]).tolist()
-    lines = []
-    for bins, row, bits in zip(product(*map(_bins, axes)), numbers, flags, strict=True):
-        marks = [", ".join(letters[flag] for flag in Flag(bits))] if letters else []
-        lines.append(" & ".join([*bins, *_cells(row, len(errors), digits), *marks]) + r" \\")
+    cells: list[Any] = [map(" & ".join, product(*map(_bins, axes)))] * bool(axes) + _cells(
+        found, digits
+    )
+    if letters:
+        marks = {bits: ", ".join(letters[flag] for flag in Flag(bits)) for bits in set(flags)}
+        cells.append(map(marks.__getitem__, flags))
+    lines = [rf"{row} \\" for row in map(" & ".join, zip(*cells, strict=True))]
     title = f"{first.band.name or 'Prediction'} at {first.band.order}, in {first.unit}"
     legend = ", ".join(f"({letter}) {flag.label}" for flag, letter in letters.items())
     caption = [f"{title}. Missing higher orders:", *map(method_text, bands)]
@@ -126,68 +137,78 @@ def _tables(found: list[Interval], digits: int) -> Iterator[str]:
     columns = (
         "l" * len(axes) + "r" * (len(header) - len(axes) - bool(letters)) + "l" * bool(letters)
     )
+    body = [rf"\begin{{tabular}}{{{columns}}}", r"\hline"]
+    body += [" & ".join(map(escaped, header)) + r" \\", r"\hline"]
+    opening = [
+        r"\begin{table}[p]" if len(lines) > _ROWS_PER_TABLE else r"\begin{table}[htbp]",
+        r"\centering\small\renewcommand{\arraystretch}{1.25}\setlength{\tabcolsep}{4pt}",
+    ]
+    top = [*(f"% Note: {escaped(note)}" for note in notes), *opening]
+    top += [rf"\caption{{{escaped(' '.join(caption))}}}", *body]
+    again = [*opening, rf"\caption{{{escaped(title)} (continued).}}", *body]
     for start in range(0, len(lines), _ROWS_PER_TABLE):
-        text = f"{title} (continued)." if start else " ".join(caption)
-        yield "\n".join(
-            [
-                *(f"% Note: {escaped(note)}" for note in notes if not start),
-                r"\begin{table}[p]" if len(lines) > _ROWS_PER_TABLE else r"\begin{table}[htbp]",
-                r"\centering\small\renewcommand{\arraystretch}{1.25}\setlength{\tabcolsep}{4pt}",
-                rf"\caption{{{escaped(text)}}}",
-                rf"\begin{{tabular}}{{{columns}}}",
-                r"\hline",
-                " & ".join(map(escaped, header)) + r" \\",
-                r"\hline",
-                *lines[start : start + _ROWS_PER_TABLE],
-                r"\hline",
-                r"\end{tabular}",
-                "\\end{table}\n",
-            ]
-        )
+        part = lines[start : start + _ROWS_PER_TABLE]
+        yield "\n".join([*(again if start else top), *part, *_CLOSING])
 
 
 def _bins(axis: Any) -> list[str]:
     if (edges := edges_of(axis)) is None:
         return [escaped(str(category)) for category in axis]
-    slack = min(0.01 * np.diff(edges).min(), 1e300)
+    widths = np.pad(np.diff(edges), 1, constant_values=np.inf)
+    slack = np.minimum(0.01 * np.minimum(widths[1:], widths[:-1]), 1e300)
     for digits in range(6, 18):  # as many as tell the edges apart
-        texts = [np.format_float_positional(e, digits, fractional=False, trim="-") for e in edges]
-        if np.allclose(np.array(texts, float), edges, rtol=0, atol=slack):
+        texts = [f"{edge:.{digits}g}" for edge in edges.tolist()]
+        if np.isclose(np.array(texts, float), edges, rtol=0, atol=slack).all():
             break
-    texts = [text.replace("inf", r"\infty") for text in texts]
+    texts = [f"{Decimal(t):f}" if "e" in t else t.replace("inf", r"\infty") for t in texts]
     return [f"$[{low}, {high})$" for low, high in pairwise(texts)]
 
 
-def _cells(row: list[float], errors: int, digits: int) -> list[str]:
-    """A bin's value, ``errors`` symmetric errors and pairs of shifts, all to one decimal place."""
-    central, shifts = row[0], row[1 + errors :]
-    pairs = list(zip(shifts[::2], shifts[1::2], strict=True))
-    widths = [width for down, up in pairs if 0 < (width := max(-down, up)) < math.inf]
-    # Without a width, the value alone sets the digits.
-    smallest = max(min(widths, default=abs(central) / 100), abs(central) * 1e-10)
-    if not smallest:
-        smallest = max((abs(x) for x in row if math.isfinite(x)), default=0) or 10 ** (digits - 1)
+def _cells(found: list[Interval], digits: int) -> list[list[str]]:
+    """The columns of the value, its error and each interval. A row has one decimal place."""
+    central, errors = np.ravel(found[0].central), found[0].errors
+    errors = None if errors is None else np.ravel(errors)
+    shifts = np.array([(np.ravel(i.down), np.ravel(i.up)) for i in found])
+    widths = np.maximum(-shifts[:, 0], shifts[:, 1])
+    smallest = np.where(widths > 0, widths, np.inf).min(axis=0)
+    # Without a width, the value alone sets the digits, or else the error.
+    smallest = np.where(np.isinf(smallest), np.abs(central) / 100, smallest)
+    smallest = np.maximum(smallest, np.abs(central) * 1e-10)
+    for other in (0 if errors is None else errors, 10.0 ** (digits - 1)):
+        smallest = np.where(smallest > 0, smallest, other)
     place = _exponent(smallest, digits) - digits + 1
-    size = _exponent(max(abs(central), smallest), 12)
-    power = size if not -4 <= size <= 5 else 0
-    factor = rf" \times 10^{{{power}}}" if power else ""
+    size = _exponent(np.maximum(np.abs(central), smallest), 12)
+    power = np.where((size >= -4) & (size <= 5), 0, size)
+    ends = [rf" \times 10^{{{n}}}$" if n else "$" for n in power.tolist()]
 
-    def number(value: float, sign: str = "", place: int = place) -> str:
-        if math.isinf(value):
-            return rf"{'-' if value < 0 else sign}\infty"
-        return f"{round(value, -place) / 10.0**power:{sign}z.{max(power - place, 0)}f}"
+    def numbers(values: Array, place: Any = place) -> list[str]:
+        decimals = power - place
+        scaled = values / 10.0**power
+        # Formats round to decimal places only, and keep the sign of what becomes zero.
+        scaled = np.where(decimals < 0, np.rint(values / 10.0**place) / 10.0**decimals, scaled)
+        scaled[np.abs(scaled) <= 0.5 / 10.0**decimals] = 0
+        text = rows("%.*f ", [np.maximum(decimals, 0).astype(object), scaled])
+        return text.replace("inf", r"\infty").split()
 
-    cells = [number(central)]
-    for error in row[1 : 1 + errors]:  # which keeps one digit, however small it is
-        cells.append(rf"\pm {number(error, place=min(place, _exponent(error or smallest, 1)))}")
-    for down, up in pairs:
-        below, above = number(-down), number(up)
-        below = f"+{below[1:]}" if below.startswith("-") else f"-{below}"
-        same = below == f"-{above}"
-        cells.append(rf"\pm {above}" if same else f"{{}}^{{{number(up, '+')}}}_{{{below}}}")
-    return [f"${cell}{factor}$" for cell in cells]
+    columns = [[f"${x}{end}" for x, end in zip(numbers(central), ends, strict=True)]]
+    if errors is not None:  # An error keeps one digit, however small it is.
+        own = np.minimum(place, _exponent(np.where(errors > 0, errors, smallest), 1))
+        columns.append(
+            [rf"$\pm {x}{end}" for x, end in zip(numbers(errors, own), ends, strict=True)]
+        )
+    for down, up in shifts:
+        columns.append(list(map(_shifts, numbers(-down), numbers(up), ends)))
+    return columns
 
 
-def _exponent(value: float, digits: int) -> int:
+def _shifts(below: str, above: str, end: str) -> str:
+    if below == above and above[0] != "-":
+        return rf"$\pm {above}{end}"
+    below = f"+{below[1:]}" if below[0] == "-" else f"-{below}"
+    return f"${{}}^{{{'+' * (above[0] != '-')}{above}}}_{{{below}}}{end}"
+
+
+def _exponent(values: Array, digits: int) -> Any:
     """The power of ten of the leading digit, after rounding: 0.996 to two digits is 1.0."""
-    return int(f"{value:.{digits - 1}e}".partition("e")[2])
+    rounded_up = np.maximum(values, 1e-290) / (1 - 0.5 * 10.0**-digits)
+    return np.floor(np.log10(rounded_up)).astype(int)

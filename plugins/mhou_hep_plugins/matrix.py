@@ -3,34 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mhou_hep import hookimpl
-from mhou_hep.core import CENTRAL, MhouError, Point, order_index, parse_order
+from mhou_hep.core import CENTRAL, Array, Point, order_index, parse_order
 from mhou_hep.histograms import UNKNOWN_UNIT, Bins
-from mhou_hep.io import (
-    NotAPrediction,
-    Reader,
-    Record,
-    head,
-    join_edges,
-    parse_number,
-    parse_table,
-    read_text,
-)
+from mhou_hep.io import NotAPrediction, Reader, Record, head, read_text
 
-from ._columns import NUMBER, Shared, grid, need_whole_last_row, settings, stem, totals
+from ._cards import SETTING, Settings, per_file, settings
+from ._columns import NO_NUMBER, NUMBER, Shared, grid, row_edges, totals
+from ._names import stem
+from ._spans import RowError, Span
 
+_FIELD = rf"(?:{NUMBER}|{NO_NUMBER})"  # A failed run is still MATRIX's.
 _LAYOUT = re.compile(
     r"(?i)\s*(?:(?P<low_edges>#\s*\S+\s+central\s+num_err\s+min \(scale\))"
     r"|(?P<both_edges>#\s*left-edge1?\s+right-edge1?\s[^\n]*scale-central)"
     r"|(?P<rate_rows>#\s*muR\s+muF\s+cross_section\s+num_err)"
     r"|(?P<rate_columns>#\s*qTcut\s+xiR=)"
-    rf"|(?P<bare>(?:{NUMBER}[ \t]+){{6}}{NUMBER}[ \t]*\n)"
+    rf"|(?P<bare>(?:{_FIELD}[ \t]+){{6}}{_FIELD}[ \t]*\n)"
     r"|(?P<summary>/-+\\\s*\|\s*Final result for:)"
     r"|(?P<card>#+\s*# MATRIX (?:input|distribution)))"
 )
@@ -40,6 +35,7 @@ _RATE_NAME = re.compile(r"rate_(?:(?P<limit>extrapolated)_|(?P<cut>rcut[\d.e-]+)
 _QCD = re.compile(r"(?i)(N*LO|N\dLO)(?:[._]QCD)?(?:[._](CS|QT))?")
 _ANY_TAG = re.compile(r"LO|EW|QCD|loop|(?i:(?<![a-z])n*lo(?![a-z]))")
 _RUN = re.compile(r"(N*LO)-run")
+_FACTORS = re.compile(r"(?i)xiR=(\S+)\s+xiF=(\S+)")
 _FINITE_CUT = "The NNLO rate is at a finite r_cut, and not extrapolated to zero."
 
 
@@ -88,7 +84,8 @@ def read(path: Path, *, other_tags: bool = False) -> Iterator[Record]:
             )
         name = f"{name}__{tag}"
     order = parse_order(qcd[1]) if qcd else None
-    fields = _run_fields(path)
+    run = next((f for f in path.absolute().parents[:2] if _RUN.fullmatch(f.name)), None)
+    fields = _run_fields(run) if run else _folder_fields(path.absolute().parent)
     if layout == "low_edges" and order:  # Version 1 keeps one order's distributions in each run.
         fields["subrun"] = f"{order}-run"
     fields.update(order=order, digits=8, unit=UNKNOWN_UNIT if layout == "bare" else "fb")
@@ -97,101 +94,134 @@ def read(path: Path, *, other_tags: bool = False) -> Iterator[Record]:
     fields["rank"] -= bool(finite_cut) + 2 * bool(qcd and (qcd[2] or "").upper() == "QT")
     if finite_cut and order == "NNLO":
         fields["notes"] = (_FINITE_CUT,)
-    scales: list[Any]
+    scales: list[Any] = [CENTRAL, "min", "max"]
     if layout == "rate_rows":
-        scales, contents = _rate_rows(path)
+        scales, contents = Span.of(path).parsed(_rate_rows)
     elif layout == "rate_columns":
-        scales = _header_points(path)
-        contents = Shared(_rate_columns, path, len(scales))
+        scales = _header_points(Span.of(path, head(path)))
+        contents = Shared(_load, path, _rate_columns, len(scales))
+    elif layout == "both_edges":
+        contents = Shared(_load, path, _both_edges, run, parts.get("name", ""))
     else:
-        scales = [CENTRAL, "min", "max"]
-        contents = Shared(_both_edges if layout == "both_edges" else _low_edges, path)
-    if rate and min(map(min, scales)) <= 0:
-        raise MhouError(f"{path}: a scale factor is not positive. Copy the file again.")
+        contents = Shared(_load, path, _low_edges)
     for i, scale in enumerate(scales):
-        yield Record(name, contents[i], scale=scale, **fields)
+        yield Record(name, contents[i], scale=scale, source=path, **fields)
 
 
-def _run_fields(path: Path) -> dict[str, Any]:
-    """What the result folder says: which of its runs holds the file, and that run's settings."""
-    folders = path.absolute().parents[:2]
-    run = next((folder for folder in folders if _RUN.fullmatch(folder.name)), None)
-    if run is None:
-        folder = folders[0].parent if folders[0].name.startswith("distributions") else folders[0]
-        return {"run": str(folder), "subrun": folder.name, "rank": 0}
-    order, result = run.name.removesuffix("-run"), run.parent
-    card = result / "input_of_run" / "parameter.dat"
-    card = card if settings(card) else result / "parameter.dat"
-    given = settings(card)
+def _folder_fields(folder: Path) -> dict[str, Any]:
+    """For files that were taken out of their result folder."""
+    folder = folder.parent if folder.name.startswith("distributions") else folder
+    return {"run": str(folder), "subrun": folder.name, "rank": 0}
+
+
+def _card(run: Path, name: str) -> Path:
+    kept = run.parent / "input_of_run" / name
+    return kept if kept.is_file() else run.parent / name
+
+
+def _run_fields(run: Path) -> dict[str, Any]:
+    """What the result folder says of one of its runs."""
+    order, given = run.name.removesuffix("-run"), settings(_card(run, "parameter.dat"))
     fields: dict[str, Any] = {
-        "run": str(result),
+        "run": str(run.parent),
         "subrun": run.name,
         # The run of the highest order repeats the lower ones with its own PDF set.
         "rank": 4 * (order_index(order) or 0),
         "pdf": given.get(f"lhapdf_{order.lower()}"),
     }
     if "process_class" in given and "e" in given:
-        energy = 2 * parse_number(given["e"], card)
-        fields["process"] = f"{given['process_class']} at {energy:g} GeV"
+        fields["process"] = f"{given['process_class']} at {2 * given.number('e'):g} GeV"
     keys = ("scale_ren", "scale_fact", "factor_central_scale")
-    if given.get("dynamic_scale") == "0" and all(key in given for key in keys):
-        mur, muf, factor = (parse_number(given[key], card) for key in keys)
+    if given.keys() >= {"dynamic_scale", *keys} and given.number("dynamic_scale") == 0:
+        mur, muf, factor = (given.number(key, positive=True) for key in keys)
         fields |= {"mu": (mur * factor, muf * factor), "fixed_scale": True}
     return fields
 
 
-def _low_edges(path: Path) -> list[Bins]:
-    table = parse_table(read_text(path), path, columns=7)
+@per_file
+def _booked(card: Path) -> dict[str, Settings]:
+    """The settings of each distribution in ``distribution.dat``, by its name in lower case."""
+    file = Span.of(card, None if card.is_file() else "")
+    names = [m for m in SETTING.finditer(file.text) if m["key"].lower() == "distributionname"]
+    ends = [*(match.start() for match in names[1:]), file.end]
+    return {
+        name["value"].lower(): Settings(file.part(name.end(), end))
+        for name, end in zip(names, ends, strict=False)
+    }
+
+
+def _need_booked_range(file: Span, edges: Array, booked: Settings) -> None:
+    """Version 2 has no end mark, but the card gives the range."""
+    if booked.get("binningtype", "").lower() == "irregular":
+        if len(edges) < (count := booked.get("edges", "").strip(":").count(":") + 1):
+            raise file.cut_off(f"distribution.dat books {count - 1} bins, not {len(edges) - 1}")
+    elif "endpoint" in booked:
+        # The width need not divide the range.
+        end, width = booked.number("endpoint"), edges[-1] - edges[-2]
+        if edges[-1] + 0.99 * width < end:
+            raise file.cut_off(f"its bins end at {edges[-1]:g}, and in distribution.dat at {end:g}")
+
+
+def _load(path: Path, parse: Callable[..., list[Bins]], *arguments: Any) -> list[Bins]:
+    return Span.of(path).parsed(parse, *arguments)
+
+
+def _low_edges(file: Span) -> list[Bins]:
+    table = file.table(7)
     if len(table) < 2 or not np.array_equal(table[-1, 1:], table[-2, 1:]):
-        raise MhouError(
-            f"{path} is cut off: its last row must give the last edge, and repeat the numbers of "
-            "the row before. Copy it again."
-        )
-    edges = join_edges(table[:-1, 0], table[1:, 0])
+        raise file.cut_off("its last row must give the last edge, and repeat the row before")
+    edges = row_edges(table[:-1, 0], table[1:, 0])
     return Bins.from_columns([edges], table[:-1, 1::2].T, table[:-1, 2::2].T, density=True)
 
 
-def _both_edges(path: Path) -> list[Bins]:
-    text = read_text(path)
-    if not text[-200:].rstrip().endswith("%"):
-        raise MhouError(f"{path} is cut off: its last row does not end in %. Copy it again.")
-    bounds = 4 if "left-edge2" in head(path).lower() else 2
-    # The last two columns repeat the envelope in per cent, and can be nan where a bin is empty.
+def _both_edges(file: Span, run: Path | None, name: str) -> list[Bins]:
+    text = file.text
+    if not re.search(r"%\s+\S+%\s*\Z", text[-200:]):
+        raise file.cut_off("its last row does not end in two percentages")
     start = text.find("\n", text.find("#")) + 1
-    if text.find("n", start) > 0:
-        text = re.sub(r"(?:nan|inf)%", "0%", text)
-    table = parse_table(text, path, start=start, columns=bounds + 7, comment="%")
+    bounds = 4 if "left-edge2" in text[:start].lower() else 2
+    # The last two columns repeat the envelope in per cent, and can be nan where a bin is empty.
+    if max(text.find("n", start), text.find("N", start)) > 0:
+        text = re.sub(r"(?i)(?:nan|inf)%", "0%", text)
+    table = Span(text, file.path, start, len(text)).table(bounds + 7, comment="%")
     edges, rows = grid(table[:, :bounds])
+    if (
+        run
+        and bounds == 2
+        and (booked := _booked(_card(run, "distribution.dat")).get(name.lower()))
+    ):
+        _need_booked_range(file, edges[0], booked)
     numbers = table[rows, bounds:-1].T
     return Bins.from_columns(edges, numbers[0::2], numbers[1::2], density=True)
 
 
-def _rate_rows(path: Path) -> tuple[list[Point], Shared]:
-    text = read_text(path)
-    need_whole_last_row(text, path)
-    table = parse_table(text, path, columns=4)
+def _rate_rows(file: Span) -> tuple[list[Point], Shared]:
+    file.need_whole_last_row()
+    table = file.table(4)
+    if (least := table[:, :2].min(axis=1)).min() <= 0:
+        raise RowError("a scale factor is not positive. Copy the file again", least.argmin())
     points = [(mur, muf) for mur, muf in table[:, :2].tolist()]
-    if CENTRAL not in points or len(set(points)) not in (1, 7, 9):
-        raise MhouError(
-            f"{path} has {len(set(points))} scale points, where MATRIX writes 1, 7 or 9 with "
-            "(1, 1) among them. Is the file cut off?"
-        )
+    opposite = any((mur - 1) * (muf - 1) < 0 for mur, muf in points)
+    if CENTRAL not in points or len(set(points)) not in ((9,) if opposite else (1, 7)):
+        raise file.cut_off(f"its {len(set(points))} scale points are not MATRIX's 1, 7 or 9")
     return points, Shared(totals, table[:, 2], table[:, 3])
 
 
-def _header_points(path: Path) -> list[Point]:
-    header = head(path).lstrip().partition("\n")[0]
-    pairs = re.findall(r"(?i)xiR=(\S+)\s+xiF=(\S+)", header)
-    if not pairs:
-        raise MhouError(f"{path}: its header names no scale point. Is the file cut off?")
-    return [(parse_number(mur, path), parse_number(muf, path)) for mur, muf in pairs]
+def _header_points(start: Span) -> list[Point]:
+    first = start.text.find("#")
+    pairs = _FACTORS.finditer(start.text, first, start.text.find("\n", first) + 1)
+    points = [(start.number(pair, 1), start.number(pair, 2)) for pair in pairs]
+    if not points or min(map(min, points)) <= 0:
+        raise start.error("the header needs positive scale factors. Is it cut off?", first)
+    return points
 
 
-def _rate_columns(path: Path, count: int) -> list[Bins]:
-    table = parse_table(read_text(path), path, columns=1 + 2 * count)[:, 1:]
-    if (table != table[0]).any():
-        raise MhouError(
-            f"{path}: its rows differ, so it is cut off or a scan of r_cut, and not one rate. "
-            "Use the rate files of the result folder."
+def _rate_columns(file: Span, count: int) -> list[Bins]:
+    table = file.table(1 + 2 * count)[:, 1:]
+    if (other := (table != table[0]).any(axis=1)).any():
+        raise RowError(
+            "its rows differ, so it is cut off or a scan of r_cut, and not one rate. "
+            "Use the rate files of the result folder",
+            other.argmax(),
         )
     return totals(table[0, 0::2], table[0, 1::2])

@@ -9,25 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from mhou_hep import hookimpl
-from mhou_hep.core import CENTRAL, MhouError, order_name, parse_order
+from mhou_hep.core import CENTRAL, order_name, parse_order
 from mhou_hep.histograms import UNKNOWN_UNIT, Bins
-from mhou_hep.io import (
-    NotAPrediction,
-    Reader,
-    Record,
-    head,
-    join_edges,
-    parse_number,
-    parse_table,
-    read_text,
-)
+from mhou_hep.io import NotAPrediction, Reader, Record, head
 
-from ._columns import given_points, named_factors, run_factors, settings, stem
+from ._cards import settings
+from ._columns import NUMBER, row_edges
+from ._names import Distinct, given_points, named_factors, run_factors, stem
+from ._spans import Span
 
 _INDEX = re.compile(r"(?i)[ \t]index[ \t]*(?:\d+|\*+)[ \t]*$")
 _GRID = re.compile(r'(?i)\s*set limits x 0 1 y 0 1\s+title top "dim=')
 _CARD = re.compile(r"(?mi)^(?:ebeam1|ncall1|lhans1)[ \t]+\d")
-_OWN_NUMBER = re.compile(r"\.\d{8}[ED][+-]\d\d\s")
+_OWN_NUMBER = re.compile(r"(?i)\.\d{8}[ED][+-]\d\d\s")
+_ROW = re.compile(rf"(?m)^[ \t]*+(?:{NUMBER}[ \t]++){{3}}{NUMBER}[ \t]*$")
 _OWN_NAME = re.compile(r"pwg(?:-st\d)?(?:-\d{4})?(?:-?N?LO|LHEF_analysis|POWHEG\+\w+-output)")
 _SEED = re.compile(r"(?<=pwg)(?:-st\d)?-\d{4}(?=-)")
 _WEIGHT = re.compile(r"-W(\d{1,6})$")
@@ -44,13 +39,19 @@ _MERGE_SEEDS = "These are seeds of one run: combine them with POWHEG's mergedata
 def mhou_readers() -> list[Reader]:
     """The reader "powheg"."""
     description = "POWHEG-BOX .top, disorder, and the NNLOPS variant of DYNNLO and HNNLO"
-    return [Reader("powheg", _claims, _read_any, description=description, options=("scales",))]
+    return [Reader("powheg", recognises, _read_any, description=description, options=("scales",))]
 
 
 def recognises(path: Path) -> bool:
-    """Whether a block starts with ``# <name> index <n>``."""
+    """Whether a block starts with ``# <name> index <n>``, or the file is a card or a grid."""
     start = head(path)
-    return "index" in start.lower() and any(_titles(start))
+    has_blocks = "#" in start and "index" in start.lower() and any(_titles(start))
+    return (has_blocks or bool(_by_product(path))) and not is_from_mcfm(path)
+
+
+def is_from_mcfm(path: Path) -> bool:
+    """MCFM writes this layout too, and its reader knows the order and the unit."""
+    return path.name.removesuffix(".gz").endswith("pwg.gdat")
 
 
 def _by_product(path: Path) -> str | None:
@@ -59,29 +60,25 @@ def _by_product(path: Path) -> str | None:
     return "input card" if ".input" in path.name and _CARD.search(head(path)) else None
 
 
-def _claims(path: Path) -> bool:
-    # MCFM writes this layout too, and its reader knows the order and the unit.
-    return not path.name.endswith("pwg.gdat") and (recognises(path) or bool(_by_product(path)))
-
-
 def _read_any(path: Path, *, scales: Sequence[Any] | None = None) -> Iterator[Record]:
     if what := _by_product(path):
         raise NotAPrediction(f"{path}: it is a POWHEG {what}, and holds no histograms.")
     return read(path, scales=scales)
 
 
-def _check_end(text: str, path: Path, first_row: int) -> tuple[str, ...]:
+def _check_end(file: Span, first_row: int) -> tuple[str, ...]:
     """Refuse a file that is cut off, or give a note if its end cannot tell."""
     # Scripts that merge files have other number formats, and need not end a block as POWHEG does.
-    own = _OWN_NUMBER.search(text, first_row, first_row + 100)
-    if not own or re.search(r"\n[ \t]*\n\s*\Z", text[-200:]):
+    if not _OWN_NUMBER.search(file.text, first_row, first_row + 100) or file.ends_in_blank_line():
         return ()
-    last = text[-200:].rpartition("\n")[2].split()
+    last = file.text[-200:].rpartition("\n")[2].split()
     if len(last) == 4 and re.search(r"[EeDd][+-]\d\d$", last[-1]):
-        return (f"{path.name} has no final newline. If it was cut off there, bins are missing.",)
-    raise MhouError(
-        f"{path} is cut off: POWHEG ends each histogram with blank lines, and the last has "
-        "none. Copy it again or, if it is whole, add a blank line at its end."
+        return (
+            f"{file.path.name} has no final newline. If it was cut off there, bins are missing.",
+        )
+    raise file.cut_off(
+        "POWHEG ends each histogram with blank lines, and the last has none",
+        "Copy it again or, if it is whole, add a blank line at its end",
     )
 
 
@@ -103,36 +100,39 @@ def read(
     scales: Sequence[Any] | None = None,
 ) -> Iterator[Record]:
     """One record for each block. ``scales`` lists the factors of the files ``-W1``, ``-W2``, ..."""
-    text = read_text(path)
-    titles = list(_titles(text))
+    file = Span.of(path)
+    titles = list(_titles(text := file.text))
     if not titles:
-        raise MhouError(f'{path} has no line "# <name> index <n>". Is it cut off?')
-    doubts = _check_end(text, path, titles[0][2])
+        raise file.cut_off('it has no line "# <name> index <n>"')
+    if row := _ROW.search(text, 0, titles[0][1]):
+        raise file.error(
+            'this row has no line "# <name> index <n>" above it. Mend that', row.start()
+        )
+    doubts = _check_end(file, titles[0][2])
     fields: dict[str, Any] = {"unit": unit, "digits": 8, "run": str(path), **_from_card(path)}
     fields |= _from_name(path, scales) | _from_disorder(text[: titles[0][1]])
     fields |= {"order": order} if order else {}
     fields["notes"] = (*fields.get("notes", ()), *doubts)
     ends = [*(start for _, start, _ in titles[1:]), len(text)]
-    seen, record = set(), Record("", None, source=path, **fields)
-    for number, ((name, _, start), end) in enumerate(zip(titles, ends, strict=True)):
-        unique = f"{name} (index {number})" if name in seen else name
-        seen.add(name)
-        yield record.evolve(name=unique, contents=partial(_bins, text, path, start, end))
+    record, distinct = Record("", None, source=path, **fields), Distinct()
+    for (name, _, start), end in zip(titles, ends, strict=True):
+        contents = partial(Span.parsed, file.part(start, end), _bins)
+        yield record.evolve(name=distinct(name), contents=contents)
 
 
-def _bins(text: str, path: Path, start: int, end: int) -> Bins:
-    table = parse_table(text, path, start=start, end=end, columns=4).T
-    edges = join_edges(table[0], table[1])
+def _bins(span: Span) -> Bins:
+    table = span.table(4).T
+    edges = row_edges(table[0], table[1])
     return Bins.from_columns([edges], [table[2]], [table[3]], density=True)[0]
 
 
 def _from_card(path: Path) -> dict[str, Any]:
     """The settings in ``powheg.input``. A file that was renamed can be from an earlier card."""
-    card = path.with_name("powheg.input")
-    given = settings(card) if _OWN_NAME.fullmatch(stem(path)) else {}
-    if not given:
+    if not (
+        _OWN_NAME.fullmatch(stem(path)) and (given := settings(path.with_name("powheg.input")))
+    ):
         return {}
-    mur, muf = (parse_number(given.get(key, "1"), card) for key in ("renscfact", "facscfact"))
+    mur, muf = (given.number(key) if key in given else 1.0 for key in ("renscfact", "facscfact"))
     fields = run_factors((mur, muf)) if min(mur, muf) > 0 else {}
     if given.get("inclusive_only") == "1" and given.get("qcd_order") in ("1", "2", "3", "4"):
         fields["order"] = order_name(int(given["qcd_order"]) - 1)  # proVBFH
@@ -166,11 +166,11 @@ def _from_name(path: Path, scales: Sequence[Any] | None) -> dict[str, Any]:
 
 
 def _from_disorder(header: str) -> dict[str, Any]:
-    doing = re.search(r"Doing DIS @ *(\S+) *(.*)", header)
+    doing = re.search(r"(?i)Doing DIS @ *(\S+) *(.*)", header)
     if doing is None:
         return {}
-    pdf = re.search(r"PDF: *(\S+)", header)
+    pdf = re.search(r"(?i)PDF: *(\S+)", header)
     process = f"DIS {doing[2].strip()}"
-    if energy := re.search(r"COM energy: *(\d+)", header):
+    if energy := re.search(r"(?i)COM energy: *(\d+)", header):
         process += f" at s = {energy[1]} GeV^2"
     return {"order": parse_order(doing[1]), "pdf": pdf and pdf[1], "process": process}

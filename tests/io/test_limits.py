@@ -16,6 +16,7 @@ import mhou_hep as mhou
 from makers import simple
 from mhou_hep import registry
 from mhou_hep.core.display import Summary
+from mhou_hep.histograms import open_root
 from plugins.damage import survives
 from plugins.samples import dynnlo, mcfm8
 
@@ -54,10 +55,16 @@ def write_claims(folder, saved):
     sound = (folder / "axis.root").read_bytes()
     axis = struct.pack(">idd", 3, 0, 7), struct.pack(">idd", 99_000_000, 0, 7)
     (folder / "axis.root").write_bytes(sound.replace(*axis))
-    with uproot.open(folder / "axis.root") as file:
-        key = file.key("pt_LO")
-    sizes = (struct.pack(">ihi", key.fNbytes, key.fVersion, n) for n in (key.fObjlen, 2**31 - 1))
-    (folder / "object.root").write_bytes(sound.replace(*sizes))
+    claim_size(folder / "object.root", sound, "pt_LO")
+
+
+def claim_size(path, data, name, size=2**31 - 1):
+    """Write a ROOT file in which the keys of one object state this size after decompression."""
+    path.write_bytes(data)
+    with uproot.open(path) as file:
+        key = file.key(name)
+    sizes = (struct.pack(">ihi", key.fNbytes, key.fVersion, n) for n in (key.fObjlen, size))
+    path.write_bytes(data.replace(*sizes))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
@@ -73,6 +80,28 @@ def test_claims_are_refused_under_a_cap_on_memory(tmp_path):
         for name, said in json.loads(done.stdout).items()
         if not said.startswith("MhouError") or name not in said or "MemoryError" in said
     } == {}
+
+
+@pytest.mark.parametrize("name", ["pt_LO", "a/LO/pt"])
+def test_the_limit_on_a_root_object(tmp_path, name):
+    with uproot.recreate(path := tmp_path / "a.root") as file:
+        file[name] = hist.Hist.new.Reg(300, 0, 7).Double()
+    claim_size(path, path.read_bytes(), name, 10**9 + 1)
+    with pytest.raises(mhou.MhouError, match=r"a\.root.*the limit is 1e\+09"):
+        mhou.open(path)
+
+
+def test_the_limit_holds_for_saved_files_and_class_descriptions(tmp_path, test_data, formats):
+    with uproot.open(saved := test_data / "saved_v1.root") as file:
+        name = file.keys(filter_classname="TH*")[0]
+    claim_size(path := tmp_path / "a.root", saved.read_bytes(), name)
+    with pytest.raises(mhou.MhouError, match=r"a\.root.*the limit is 1e\+09"):
+        dict(mhou.open(path))
+    data = bytearray((formats / "root/eej.root").read_bytes())
+    struct.pack_into(">i", data, open_root(formats / "root/eej.root").file.fSeekInfo + 6, 2**31 - 1)
+    path.write_bytes(data)
+    with pytest.raises(mhou.MhouError, match=r"a\.root.*the limit is 1e\+09"):
+        _ = open_root(path).file.streamers
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
@@ -99,7 +128,7 @@ def test_titles_cannot_steer_the_terminal():
 @pytest.mark.parametrize("row", ["1e160,1", "1,1e160"])
 def test_numbers_whose_squares_overflow_are_refused(tmp_path, row):
     (tmp_path / "a.csv").write_text(f"low,high,LO,LO_err\n0,1,{row}\n")
-    with pytest.raises(mhou.MhouError, match=r"a\.csv.*too large"):
+    with pytest.raises(mhou.MhouError, match=r"a\.csv, line 2.*too large"):
         mhou.open(tmp_path / "a.csv")["a"]
 
 
@@ -113,7 +142,7 @@ def test_a_long_run_of_blanks_in_a_card(tmp_path, formats):
 def test_an_impossible_coupling_names_its_file(tmp_path, formats):
     text = min((formats / "fewz/z_peak").glob("NLO*")).read_text()
     (tmp_path / "NLO.z.dat").write_text(re.sub(r"(Strong coupling\D*)0", r"\g<1>9", text))
-    with pytest.raises(mhou.MhouError, match=r"NLO\.z\.dat.*alpha_s"):
+    with pytest.raises(mhou.MhouError, match=r"NLO\.z\.dat, line 20: alpha_s"):
         mhou.open(tmp_path)["total"]
 
 

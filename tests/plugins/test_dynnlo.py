@@ -52,7 +52,7 @@ def test_omitted_bins_between_the_rows(tmp_path):
 def test_a_deleted_row_is_no_empty_bin(tmp_path):
     path = dynnlo(tmp_path / "a.top", blocks=topdrawer("y", {1: 1, 3: 0.1, 5: 1}))
     path.write_text(path.read_text().replace("  3.00000  0.10000  0.01\n", ""))
-    with pytest.raises(mhou.MhouError, match="a.top, line .* INTGRL"):
+    with pytest.raises(mhou.MhouError, match="a.top.*line 21: .* INTGRL"):
         mhou.open(path)["y"]
 
 

@@ -14,7 +14,7 @@ def result(edges=(0, 4, 8, 12, 16), order="NLO QCD", mu=91.0, size=1.0, position
         " CMS collision Energy = 13000.0\n Collider type = pp\n"
         f" Factorization scale = {mu}\n Renormalization scale = {mu}\n {order} Cross-Section\n"
         f" Strong coupling = 0.117\n Sigma (pb) = {10 * size}\n Integration Error (pb) = 0.5\n"
-        f"  ----   Z/W pT         ----\n\n{rows}{more}"
+        f"  ----   Z/W pT         ----\n\n{rows}\n{more}"
     )
 
 
@@ -122,7 +122,7 @@ def test_ratios_are_left_out(tmp_path):
     assert "A_FB vs Q_ll, A0" in run["total"].full.notes[0]
 
 
-@pytest.mark.parametrize("size", [-2, -20, 150])
+@pytest.mark.parametrize("size", [-3, -21, -47, 150])
 def test_cut_off_files(tmp_path, size):
     with pytest.raises(mhou.MhouError, match="NLO.z.dat.*cut off"):
         dict(mhou.open(write(tmp_path, result()[:size])))

@@ -198,11 +198,11 @@ def test_rows_are_sorted_into_a_grid_and_missing_ones_left_out(write):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("value: 5", "value: .nan", "row 1 .* not a finite number"),
+        ("value: 5", "value: .nan", "line 9: .* not a finite number"),
         ("value: 5", "value: 5,1", "not a finite number"),
         ("value: 5", "value: !!python/name:os.getcwd x", "not a finite number"),
         ("value: 5", "value: " + "[" * 100_000, "nested|not valid YAML"),
-        ("symerror: 0.2", "simerror: 0.2", "row 2 .* symerror or asymerror"),
+        ("symerror: 0.2", "simerror: 0.2", "line 16: .* symerror or asymerror"),
         ("symerror: 0.2", "symerror: 0.2, symerror: 3", "line 16: a key is repeated"),
         ("  - {low: 10, high: 30}\n", "", "rows"),
         ("high: 30", "high: 3", "high edge"),

@@ -163,7 +163,7 @@ def test_classic_layouts(tmp_path, kind):
 def test_a_macro_is_never_run_and_an_unfinished_run_is_refused(tmp_path):
     text = mcfm8("C", [("y", [1, 2])])
     (tmp_path / "a.C").write_text(text.replace("xbin, 2 )", "xbin, gSystem->Exit(1) )"))
-    with pytest.raises(mhou.MhouError, match="a.C, line 9: the statements"):
+    with pytest.raises(mhou.MhouError, match="a.C.*line 13: the statements"):
         mhou.open(tmp_path / "a.C")["y"]
     (tmp_path / "a.C").write_text(f"// Intermediate result for iteration 3\n{text}")
     with pytest.raises(mhou.MhouError, match="unfinished run"):

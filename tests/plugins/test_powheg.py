@@ -83,7 +83,7 @@ def test_the_layout(tmp_path):
 def test_a_repeated_name_loses_no_histogram(tmp_path):
     assert list(mhou.open(folder(tmp_path, {"a.top": top(name="total")}))) == [
         "total",
-        "total (index 1)",
+        "total #2",
     ]
 
 

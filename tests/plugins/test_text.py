@@ -11,7 +11,7 @@ PATH = Path("a.dat")
 
 @pytest.mark.parametrize(
     ("word", "number"),
-    [("-.5D+01", -5), ("1d-7", 1e-7), ("0.1234-100", 0.1234e-100), ("0.5+101", 0.5e101)],
+    [("-.5D+01", -5), ("1d-7", 1e-7), ("0.1234-100", 0.1234e-100), ("0.5+100", 0.5e100)],
 )
 def test_fortran_numbers(word, number):
     assert parse_number(word, PATH) == number
@@ -23,6 +23,7 @@ def test_fortran_numbers(word, number):
     [
         ("1 NaN", "not finite"),
         ("1 1e999", "not finite"),
+        ("1 2e100", "too large"),
         ("1 *****", "overflowed"),
         ("1 1_0", "not a number"),
         ("1 10-100", "not a number"),

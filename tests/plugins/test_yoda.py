@@ -261,7 +261,7 @@ RIVET = histo("/h"), histo("/RAW/_XSEC"), histo("/h[MUR2_MUF2]")
         ("".join(RIVET), "cut off: it ends within"),
         (histo("/h") * 2, '"/h" twice'),
         (histo("/g") + estimate("/h", "x"), 'line 20: "x" is not a number'),
-        (estimate("/h", "nan"), "bin 0 holds nan"),
+        (estimate("/h", "nan"), "line 8: a visible bin holds nan"),
         (histo("/h", "inf"), "not finite"),
         (histo("/h").replace("0.25", "-1"), "negative"),
         (estimate("/h").replace("0.0, ", ""), "4 rows, but its edges need 3"),

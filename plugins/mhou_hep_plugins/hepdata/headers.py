@@ -7,7 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_IN_GEV = {"mev": 1e-3, "gev": 1.0, "tev": 1e3}
+from .._columns import IN_GEV
+
 _UNIT = re.compile(r"([afpnum]b)((?:/[mgt]ev(?:\*\*|\^)?\d?|[mgt]ev(?:\*\*|\^)-\d|/rad)*)")
 _DERIVATIVE = re.compile(r"(?<![a-z])d\^?(\d?)\(?(?:sig|σ)")  # noqa: RUF001
 #: What follows the "d" of a differential is not the "d" of a word such as "lead" or "fid".
@@ -38,7 +39,7 @@ def _bare(text: str) -> str:
 def _energy(unit: str) -> tuple[int, float]:
     """The power of energy in a unit, whatever its sign, and its size in that power of GeV."""
     found = [
-        (_IN_GEV[name], int(power or 1))
+        (IN_GEV[name], int(power or 1))
         for name, power in re.findall(r"([mgt]ev)(?:(?:\*\*|\^)?-?(\d))?", unit)
     ]
     return sum(power for _, power in found), math.prod(size**power for size, power in found)

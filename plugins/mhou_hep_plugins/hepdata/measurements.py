@@ -13,19 +13,18 @@ import numpy as np
 
 from mhou_hep import MhouError, Reader, Record, hookimpl
 from mhou_hep.histograms import Bins
-from mhou_hep.io import NotAPrediction, head, join_edges, read_text
+from mhou_hep.io import NotAPrediction, head, join_edges
 
+from .documents import LINE, read_documents
 from .headers import Header, meaning
 
 if TYPE_CHECKING:
     from mhou_hep.inference import Measurement
 
-#: The deepest nesting of a file, and the most errors (rows times labels) of one column.
-MOST_DEPTH, MOST_ERRORS = 30, 5_000_000
-#: The most entries that aliases may repeat, and the most independent variables.
-MOST_REPEATED, MOST_AXES = 1_000_000, 16
-_TABLE = re.compile(r"(?m)(?:^|[\s{,\"'])(?:in)?dependent_variables[\"']?\s*:|^ *+data_file\s*:")
-_MISSING = ("", "-", "~", "null")
+#: The most errors (rows times labels) of one column, and the most independent variables.
+MOST_ERRORS, MOST_AXES = 5_000_000, 16
+_TABLE = re.compile(r"(?mi)(?:^|[\s{,\"'])(?:in)?dependent_variables[\"']?\s*:|^ *+data_file\s*:")
+_MISSING = ("", "-", "~", "null", "Null", "NULL")
 
 
 @hookimpl
@@ -69,59 +68,6 @@ class _Tables:
         return _Table.open(path, column, table).matrix(of)
 
 
-def _documents(path: Path) -> list[Any]:
-    """The YAML documents with every scalar as text, since to YAML 1.1 "1e-05" is no number.
-
-    PyYAML's own loader is several times slower, and recurses without a limit.
-    """
-    import yaml
-
-    stack: list[list[Any]] = [[]]
-    anchors: dict[str | None, tuple[Any, int]] = {}
-    opened: list[tuple[str | None, int]] = []
-    repeated = 0
-    try:
-        events = yaml.parse(read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        for count, event in enumerate(events):
-            if isinstance(event, yaml.ScalarEvent):
-                stack[-1].append(event.value)
-                if event.anchor:
-                    anchors[event.anchor] = event.value, 1 + len(event.value) // 8
-            elif isinstance(event, yaml.CollectionStartEvent):
-                stack.append([])
-                opened.append((event.anchor, count + repeated))
-                if len(stack) > MOST_DEPTH:
-                    raise MhouError(
-                        f"{path} is nested more than {MOST_DEPTH} deep, as no table is."
-                    )
-            elif isinstance(event, yaml.CollectionEndEvent):
-                node: Any = stack.pop()
-                if isinstance(event, yaml.MappingEndEvent):
-                    pairs, node = node, dict(zip(node[::2], node[1::2], strict=True))
-                    if 2 * len(node) < len(pairs) or "<<" in node:
-                        raise TypeError
-                anchor, start = opened.pop()
-                anchors[anchor] = node, count + repeated - start
-                stack[-1].append(node)
-            elif isinstance(event, yaml.AliasEvent):
-                node, size = anchors[event.anchor]
-                stack[-1].append(node)
-                if (repeated := repeated + size) > MOST_REPEATED:
-                    raise MhouError(
-                        f"{path}: aliases repeat more than {MOST_REPEATED:g} entries, the limit. "
-                        "Write the table without them."
-                    )
-    except yaml.YAMLError as error:
-        raise MhouError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    except (TypeError, KeyError):
-        line = getattr(event.start_mark, "line", 0) + 1
-        raise MhouError(
-            f"{path}, near line {line}: a key is repeated, merged or no text, "
-            "or an alias is undefined. Mend that entry."
-        ) from None
-    return stack[0]
-
-
 def _choose(names: Sequence[str], wanted: Any, what: str, path: Path) -> int:
     """The position of a column or table that is given by position, name, or part of the name."""
     found = list(range(len(names)))
@@ -149,36 +95,39 @@ class _Table:
     @classmethod
     def open(cls, path: Path, column: Any, table: Any) -> _Table:
         keys = {"dependent_variables", "data_file"}
-        documents = [d for d in _documents(path) if isinstance(d, dict) and keys & d.keys()]
+        documents = [d for d in read_documents(path) if isinstance(d, dict) and keys & d.keys()]
         names = [_text(document.get("name")) for document in documents]
         document = documents[_choose(names, table, "table", path)]
         if "dependent_variables" not in document:
             file = path.parent / Path(_text(document["data_file"])).name
             if not file.is_file():
                 raise MhouError(f"{path} names the table {file.name}, which is not beside it.")
-            path, document = file, next(iter(_documents(file)), {})
+            path, document = file, next(iter(read_documents(file)), {})
         columns, variables = (
             _variables(document, f"{kind}dependent_variables", path) for kind in ("", "in")
         )
         chosen = columns[_choose([_header(own) for own in columns], column, "column", path)]
         rows = [len(own["values"]) for own in (chosen, *variables)]
         if len(set(rows)) > 1 or not rows[0]:
-            raise MhouError(f"{path}: the variables have {rows} rows. Is the file cut off?")
+            line = min((chosen, *variables), key=lambda own: len(own["values"]))[LINE]
+            raise MhouError(f"{path}, line {line}: the variables have {rows} rows. Is it cut off?")
         return cls(path, chosen, variables)
 
-    def fail(self, row: int, problem: str) -> NoReturn:
-        raise MhouError(f'{self.path}, row {row + 1} of "{_header(self.column)}": {problem}.')
+    def fail(self, entry: dict[str, Any], problem: str) -> NoReturn:
+        raise MhouError(f"{self.path}, line {entry[LINE]}: {problem}.")
 
-    def number(self, given: Any, row: int, whole: float | None = None) -> float:
+    def number(
+        self, entry: dict[str, Any], key: str = "value", whole: float | None = None
+    ) -> float:
         """A finite number, which can be a percentage if there is a ``whole``."""
-        text = _text(given).replace("\N{MINUS SIGN}", "-")
+        text = _text(entry.get(key)).replace("\N{MINUS SIGN}", "-")
         factor = whole / 100 if whole is not None and text.endswith("%") else None
         try:
             number = float(text) if factor is None else float(text[:-1]) * factor
         except ValueError:
             number = math.nan
         if not abs(number) < 1e100 or "_" in text:
-            self.fail(row, f'"{text[:40]}" is not a finite number. Mend that entry')
+            self.fail(entry, f'{key} "{text[:40]}" is not a finite number. Mend that entry')
         return number
 
     def ranges(self, variable: dict[str, Any]) -> Any:
@@ -186,21 +135,16 @@ class _Table:
         rows = variable["values"]
         if not any("low" in row or "high" in row for row in rows):
             return None
-        ranges = np.array(
-            [
-                [self.number(row.get(side), i) for side in ("low", "high")]
-                for i, row in enumerate(rows)
-            ]
-        )
+        ranges = np.array([[self.number(row, "low"), self.number(row, "high")] for row in rows])
         if (backward := ranges[:, 1] <= ranges[:, 0]).any():
-            self.fail(int(np.argmax(backward)), "the high edge is not above the low one")
+            self.fail(rows[backward.argmax()], "the high edge is not above the low one")
         return ranges
 
-    def errors(self, rows: Sequence[int], values: Any) -> dict[str, Any]:
+    def errors(self, rows: Sequence[dict[str, Any]], values: Any) -> dict[str, Any]:
         """The shifts (down, up) of each source. One that a row does not list is zero there."""
         found: dict[str, Any] = {}
         for i, row in enumerate(rows):
-            listed, seen = self.column["values"][row].get("errors") or [], dict[str, int]()
+            listed, seen = row.get("errors") or [], dict[str, int]()
             if not isinstance(listed, list) or not all(isinstance(item, dict) for item in listed):
                 self.fail(row, "errors must be a list of symerror or asymerror entries")
             for error in listed:
@@ -211,20 +155,20 @@ class _Table:
                     if (len(found) + 1) * len(rows) > MOST_ERRORS:
                         self.fail(row, f"there are more than {MOST_ERRORS:g} errors, the limit")
                     found[label] = np.zeros((2, len(rows)))
-                found[label][:, i] = self.shifts(error, row, values[i])
+                found[label][:, i] = self.shifts(error, values[i])
         return found
 
-    def shifts(self, error: dict[str, Any], row: int, value: float) -> tuple[float, float]:
+    def shifts(self, error: dict[str, Any], value: float) -> tuple[float, float]:
         sides = error.get("asymerror")
         if ("symerror" in error) == (sides is not None):
-            self.fail(row, "an error needs either symerror or asymerror")
+            self.fail(error, "an error needs either symerror or asymerror")
         if sides is None:
-            size = self.number(error["symerror"], row, value)
+            size = self.number(error, "symerror", value)
             return -size, size
         if not isinstance(sides, dict) or not {"minus", "plus"} <= sides.keys():
-            self.fail(row, "asymerror needs plus and minus")
+            self.fail(error, "asymerror needs plus and minus")
         down, up = (
-            0.0 if sides[side] == "" else self.number(sides[side], row, value)
+            0.0 if sides[side] == "" else self.number(sides, side, value)
             for side in ("minus", "plus")
         )
         return down, up
@@ -235,7 +179,7 @@ class _Table:
         entries, ranges = self.column["values"], [self.ranges(own) for own in self.variables]
         rows = [i for i, row in enumerate(entries) if _text(row.get("value", "?")) not in _MISSING]
         if not rows:
-            raise MhouError(f'{self.path}: "{_header(self.column)}" has no values.')
+            self.fail(self.column, f'"{_header(self.column)}" has no values')
         notes = [f"{len(entries) - len(rows)} rows without a value are left out."] * (
             len(rows) < len(entries)
         )
@@ -251,14 +195,14 @@ class _Table:
             axes = _grid(boxes[order], [_label(own) for own, _ in binned])
             rows = order.tolist() if axes else rows
             widths = np.diff(boxes[rows]).prod(axis=(1, 2))
-        values = np.array([self.number(entries[row].get("value"), row) for row in rows])
+        values = np.array([self.number(entries[row]) for row in rows])
         unit, density, stretch = meaning(
             _described(self.column), [_described(own) for own, _ in binned], bool(self.variables)
         )
         return Measurement(
             name=_header(self.column),
             values=values,
-            errors=self.errors(rows, values),
+            errors=self.errors([entries[row] for row in rows], values),
             axes=axes,
             widths=None if widths is None else widths * stretch,
             density=density,
@@ -280,7 +224,7 @@ class _Table:
             raise MhouError(f"{self.path} has {len(entries)} rows, too few for {size} bins.")
         rows = np.flatnonzero((first >= 0) & (second >= 0)).tolist()
         matrix = np.full((size, size), np.nan)
-        matrix[first[rows], second[rows]] = [self.number(entries[i].get("value"), i) for i in rows]
+        matrix[first[rows], second[rows]] = [self.number(entries[i]) for i in rows]
         repeated = np.isfinite(matrix).sum() < len(rows)
         matrix = np.where(np.isnan(matrix), matrix.T, matrix)
         if repeated or np.isnan(matrix).any():
@@ -289,9 +233,9 @@ class _Table:
                 "Is it the matrix of another table?"
             )
         name = _described(self.column).name
-        return matrix, "covariance" if "cov" in name else "correlation" if re.search(
-            "cor|rho", name
-        ) else None
+        if "cov" in name:
+            return matrix, "covariance"
+        return matrix, "correlation" if re.search("cor|rho", name) else None
 
     def places(self, variable: dict[str, Any], of: Measurement) -> Any:
         """The measurement's bin for each row of a matrix, or -1."""
@@ -307,9 +251,7 @@ class _Table:
         numbers = (
             np.floor(ranges.mean(axis=1))
             if ranges is not None
-            else np.array(
-                [self.number(r.get("value"), i) for i, r in enumerate(variable["values"])]
-            )
+            else np.array([self.number(row) for row in variable["values"]])
         )
         distinct = np.unique(numbers)
         if distinct[0] not in (0, 1) or np.any(np.diff(distinct) != 1):
@@ -340,7 +282,10 @@ def _variables(document: Any, key: str, path: Path) -> list[dict[str, Any]]:
             and isinstance(own.get("header"), dict)
             and all(isinstance(row, dict) for row in rows)
         ):
-            raise MhouError(f"{path}: each of the {key} needs a header and a list of values.")
+            line = (own if isinstance(own, dict) else document)[LINE]
+            raise MhouError(
+                f"{path}, line {line}: each of the {key} needs a header and a list of values."
+            )
     return found
 
 

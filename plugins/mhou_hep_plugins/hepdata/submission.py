@@ -16,7 +16,17 @@ from mhou_hep import MhouError, Writer, __version__, hookimpl
 from mhou_hep.core import warn
 from mhou_hep.histograms import PredictionBand, edges_of, safe_names
 
-from .._export import Interval, by_observable, encodable, intervals, method_text, one_line, rows
+from .._export import (
+    Interval,
+    axis_label,
+    bands_of,
+    by_observable,
+    encodable,
+    intervals,
+    method_text,
+    one_line,
+    rows,
+)
 
 #: A correlation table has the square of this many rows; HEPData takes files of up to 10 MB.
 MOST_CORRELATED = 300
@@ -142,8 +152,7 @@ def _bins(band: PredictionBand, index: Any, suffix: str = "") -> Iterator[str]:
             items = _numbers(f"{{low: {_NUMBER}, high: {_NUMBER}}}", [edges[:-1], edges[1:]])
             items = items.replace("inf", ".inf")
         lines = np.array(items.splitlines(keepends=True), dtype=object)
-        own = axis.label if axis.label and not axis.label.startswith("Axis ") else ""
-        name = own or (band.name if len(band.axes) == 1 else "") or f"axis {i + 1}"
+        name = axis_label(axis) or (band.name if len(band.axes) == 1 else "") or f"axis {i + 1}"
         yield _variable("".join(lines[place]), name + suffix)
 
 
@@ -168,7 +177,7 @@ def _column(interval: Interval) -> str:
 
 
 def _values(name: str, found: list[Interval]) -> _Table:
-    first, bands = found[0].band, list({id(i.band): i.band for i in found}.values())
+    first, bands = found[0].band, bands_of(found)
     text = [f"Prediction for {first.name or 'the observable'}, in {found[0].unit}."]
     text.append("Each column has one estimate of the missing higher orders (mhou).")
     if found[0].errors is not None:

@@ -11,14 +11,14 @@ from mhou_hep import hookimpl
 from mhou_hep.core import CENTRAL, MhouError, Point, order_name, parse_order
 from mhou_hep.io import NotAPrediction, Reader, Record, head
 
-from .._columns import Shared, given_points, stem
+from .._columns import Shared
+from .._names import given_points, stem
 from .layout import LABELS, Layout
-from .scales import Card, can_check, cards_in, contradiction, read_card
+from .scales import Card, can_check, cards_in, contradiction, is_card, read_card
 
 # Real and virtual pieces, and single channels of any piece.
 _PIECE = re.compile(r"(?i)([RV]{1,3})[ab]?(?:_\w+)?|LO_\d+")
 _ONLY = re.compile(r"(?i)(?<![a-z0-9])(N+LO|N\dLO)_only(?![a-z])")
-_CARD = re.compile(r"(?m)^[ \t]*END_PROCESS\b")
 _UNKNOWN = (
     "The scale factors are not known{why}. The scale band is the envelope of all columns; "
     "pass scales= (--option scales=...) to use single points."
@@ -43,9 +43,7 @@ def mhou_readers() -> list[Reader]:
 def recognises(path: Path) -> bool:
     """Whether a ``#labels:`` line names the columns, or the file is a run card."""
     start = head(path)
-    if "END_PROCESS" in start:
-        return _CARD.search(start) is not None
-    return "[1]" in start and LABELS.search(start) is not None
+    return ("[1]" in start and LABELS.search(start) is not None) or is_card(path)
 
 
 def read(
@@ -60,7 +58,7 @@ def read(
     ``scales`` lists the factors (muR, muF) of the columns. Without it they come from ``runcard``,
     or from a ``*.run`` file in the same folder. ``channel`` picks one parton channel.
     """
-    if "END_PROCESS" in head(path):
+    if is_card(path):
         raise NotAPrediction(f"{path}: it is NNLOJET's run card. Open the results beside it.")
     layout = Layout.of(path)
     if channel.lower() not in map(str.lower, layout.channels):
@@ -76,7 +74,7 @@ def read(
         notes.append(_CUMULATIVE)
     elif layout.may_hold_underflow():
         notes.append(_BOTH_SIDES)
-    fields |= {"unit": "fb", "digits": 12, "run": str(path.absolute().parent)}
+    fields |= {"unit": "fb", "digits": 12, "run": str(path.absolute().parent), "source": path}
     contents = Shared(layout.parse, channel)
     for i, point in enumerate(points):
         if point:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mhou_hep.core import MhouError
+from mhou_hep.core import Array, MhouError
 from mhou_hep.histograms import Bins
-from mhou_hep.io import head, join_edges, line_number, parse_number, parse_table, read_text
+from mhou_hep.io import head, parse_number, read_text
 
-from .._columns import Array, totals
+from .._columns import row_edges, totals
+from .._spans import RowError, Span
 
 LABELS = re.compile(r"(?mi)^[ \t]*#labels:(.*\[1\].*)")
 _OVERFLOW = re.compile(r"(?mi)^[ \t]*#overflow:(?:[ \t]*lower\s+center\s+upper)?(.*)")
@@ -36,8 +37,13 @@ class Layout:
         labels = [word.partition("[")[0] for word in match[1].split()] if match else []
         layout = cls(path, labels, start)
         if not layout.channels or layout.x_columns not in (0, 1, 3):
-            raise MhouError(f'{path}: its "#labels:" line is cut off or damaged. Copy it again.')
+            raise layout._bad_labels("is cut off or damaged")
         return layout
+
+    def _bad_labels(self, problem: str) -> MhouError:
+        match = LABELS.search(self.start)
+        problem = f'its "#labels:" line {problem}. Copy the file again'
+        return Span.of(self.path, self.start).error(problem, match.start() if match else 0)
 
     @property
     def x_columns(self) -> int:
@@ -47,7 +53,7 @@ class Layout:
     @property
     def variable(self) -> str:
         """What the bins are of."""
-        return self.labels[0].removesuffix("_lower") if self.x_columns else "cross"
+        return re.sub("(?i)_lower$", "", self.labels[0]) if self.x_columns else "cross"
 
     @property
     def channels(self) -> list[str]:
@@ -61,16 +67,12 @@ class Layout:
         for number, i in enumerate(found, 1):
             wanted = [f"{channel}_scale{number:02}{end}".lower() for end in ("", "_Err")]
             if [label.lower() for label in self.labels[i : i + 2]] != wanted:
-                raise MhouError(
-                    f'{self.path}: its "#labels:" line lacks {" and ".join(wanted)} in their '
-                    "place. Is the file cut off or edited?"
-                )
+                raise self._bad_labels(f"lacks {' and '.join(wanted)} in their place")
         return found
 
     def first_values(self) -> Array:
         """The totals of the rows near the top of the file, shaped (scales, rows)."""
-        end = self.start.rfind("\n")
-        table = parse_table(self.start, self.path, end=end, columns=len(self.labels))
+        table = Span(self.start, self.path, 0, self.start.rfind("\n")).table(len(self.labels))
         return table.T[self.columns("tot")]
 
     def may_hold_underflow(self) -> bool:
@@ -81,26 +83,27 @@ class Layout:
 
     def parse(self, channel: str) -> list[Bins]:
         """One histogram for each scale."""
-        text, path, count = read_text(self.path), self.path, self.x_columns
-        if not re.search(rf"(?i)#nx:\s*{count}$", text[-1000:].rstrip()):
-            raise MhouError(
-                f'{path} is cut off: its last line must be "#nx: {count}". Copy it again.'
-            )
-        table = parse_table(text, path, columns=len(self.labels)).T
+        return Span.of(self.path).parsed(self._bins, channel)
+
+    def _bins(self, file: Span, channel: str) -> list[Bins]:
+        count = self.x_columns
+        if not re.search(rf"(?i)#nx:\s*{count}$", file.text[-1000:].rstrip()):
+            raise file.cut_off(f'its last line must be "#nx: {count}"')
+        table = file.table(len(self.labels)).T
         columns = self.columns(channel)
         values, errors = [table[i] for i in columns], [table[i + 1] for i in columns]
         if count == 0:
             if table.shape[1] != 1:
-                raise MhouError(f"{path}: a total needs one row, not {table.shape[1]}.")
+                raise RowError(f"a total needs one row, not {table.shape[1]}", 1)
             return totals(np.ravel(values), np.ravel(errors))
         if count == 1:
             x = table[0]
-            edges = join_edges(x, np.append(x[1:], 2 * x[-1] - x[-2] if x.size > 1 else x + 1))
+            edges = row_edges(x, np.append(x[1:], 2 * x[-1] - x[-2] if x.size > 1 else x + 1))
             return Bins.from_columns([edges], values, errors, labels=[self.variable])
-        edges = join_edges(table[0], table[2])
+        edges = row_edges(table[0], table[2])
         outside: list[tuple[float, float] | None] = [None] * len(columns)
         if overflow := _OVERFLOW.search(self.start):
-            place = f"{path}, line {line_number(text, overflow.start())}"
+            place = f"{self.path}, line {file.line(overflow.start())}"
             numbers = [parse_number(word, place) for word in overflow[1].split()]
             if len(numbers) != len(self.labels) - count:
                 raise MhouError(f"{place}: the overflow lacks or adds a column. Mend that line.")

@@ -11,13 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mhou_hep.core import MhouError, Point
-from mhou_hep.io import head, parse_factor, read_text
+from mhou_hep.core import Array, MhouError, Point
+from mhou_hep.io import head, line_number, parse_factor, read_text
 
-from .._columns import ORDER, Array, files_in, per_folder, stamp
+from .._cards import files_in, per_file, stamp
+from .._columns import NO_NUMBER
+from .._names import ORDER
 from .layout import Layout
 
 _BLOCK = re.compile(r"(?msi)\A.*?^[ \t]*SCALES[ \t]*$(.*?)^[ \t]*END_SCALES")
+_END_OF_PROCESS = re.compile(r"(?m)^[ \t]*END_PROCESS\b")
 
 
 class Card(NamedTuple):
@@ -28,27 +31,32 @@ class Card(NamedTuple):
     hadronic: bool
 
 
-@per_folder
+def is_card(path: Path) -> bool:
+    """Whether the file is a run card."""
+    start = head(path).upper()
+    return "END_PROCESS" in start and bool(_END_OF_PROCESS.search(start))
+
+
+@per_file
 def cards_in(folder: Path) -> list[Path]:
     """The run cards of a folder."""
     return [file for file in files_in(folder, ".run") if "PROCESS" in head(file).upper()]
 
 
+@per_file
 def read_card(path: Path) -> Card:
     """The ``SCALES`` block. Factors are relative to its first line."""
     if not path.is_file():
         raise MhouError(f"There is no run card {path}")
-    return _card(path.absolute(), stamp(path))
-
-
-@functools.lru_cache(maxsize=64)
-def _card(path: Path, _state: object) -> Card:
     text = re.sub(r"!.*", "", read_text(path)).lower()
-    block = _BLOCK.match(text)
-    lines = [_scales(line) for line in block[1].split("\n") if line.strip()] if block else []
-    if not lines or None in lines:
+    if not (block := _BLOCK.match(text)) or not block[1].strip():
         raise MhouError(f"{path.name} has no SCALES block with mur and muf in each line")
-    scales = [line for line in lines if line]
+    scales = []
+    for number, line in enumerate(block[1].split("\n"), line_number(text, block.start(1))):
+        if found := _scales(line):
+            scales.append(found)
+        elif line.strip():
+            raise MhouError(f"{path.name}, line {number} needs mur and muf with finite factors")
     (mur, muf), forms = scales[0]
     points = [
         (round(r / mur, 9), round(f / muf, 9)) if own == forms else None for (r, f), own in scales
@@ -61,7 +69,7 @@ def _scales(line: str) -> tuple[Point, list[list[str]]] | None:
     """For muR and muF, the product of the numbers and the names that multiply it."""
     _, *parts = re.split(r"\b(mu[rf])\s*=", line)
     given = dict(zip(parts[::2], parts[1::2], strict=True))
-    if len(given) != 2:
+    if len(given) != 2 or re.search(NO_NUMBER, line):
         return None
     numbers = [1.0, 1.0]
     names: list[list[str]] = [[], []]
@@ -87,7 +95,7 @@ def can_check(path: Path) -> bool:
     return bool(_lowest_orders(path.parent))
 
 
-@per_folder
+@per_file
 def _lowest_orders(folder: Path) -> tuple[Path, ...]:
     """An LO file, with its NLO file if there is one. The total is best, as it is never empty."""
     orders: dict[tuple[str, str], dict[str, Path]] = {}

@@ -35,7 +35,7 @@ def mhou_readers() -> list[Reader]:
     return [
         Reader(
             "root",
-            lambda path: head(path).startswith("root\0"),
+            is_root,
             read,
             description="TH1, TH2, TH3 and graphs, named by order and scale",
             options=("graph_edges", "graph_errors"),
@@ -48,6 +48,11 @@ def mhou_readers() -> list[Reader]:
 def mhou_writers() -> list[Writer]:
     """The writer "root"."""
     return [Writer("root", (".root",), write, description="central, low and high histograms")]
+
+
+def is_root(path: Path) -> bool:
+    """Whether the file starts as ROOT's do."""
+    return head(path).startswith("root\0")
 
 
 def read(path: Path, *, graph_edges: str = "errors", graph_errors: str = "mc") -> Iterator[Record]:
@@ -122,12 +127,13 @@ def _graph_records(record: Record, graph: tuple[Any, ...], errors: str) -> Itera
 
 def write(bands: Sequence[PredictionBand], path: Path, levels: Sequence[float]) -> None:
     """Write ``<observable>/<method>_<order>/{central, low68, high68, ..., flags}``."""
-    observables = list(dict.fromkeys(band.name for band in bands))
-    folders = dict(zip(observables, safe_names(["mhou_hep", *observables])[1:], strict=True))
+    observables: dict[str, list[PredictionBand]] = {}
+    for band in bands:
+        observables.setdefault(band.name, []).append(band)
+    folders = safe_names(["mhou_hep", *observables])[1:]
     objects: dict[str, Bins] = {}
     descriptions = []
-    for observable, folder in folders.items():
-        own = [band for band in bands if band.name == observable]
+    for own, folder in zip(observables.values(), folders, strict=True):
         for band, name in zip(own, safe_names(f"{b.method}_{b.order}" for b in own), strict=True):
             place = f"{folder}/{name}"
             for level in levels if band.probabilistic else [None]:

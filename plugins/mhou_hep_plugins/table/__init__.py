@@ -10,13 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from mhou_hep import hookimpl
-from mhou_hep.core import CENTRAL, MhouError
+from mhou_hep.core import CENTRAL, Array, MhouError
 from mhou_hep.histograms import Bins
 from mhou_hep.io import NotAPrediction, Reader, Record, head
 
-from .._columns import NUMBER, Array, Shared, grid, stem
+from .._columns import NUMBER, Shared, grid
+from .._names import stem
+from .._spans import RowError
 from .header import Header, Meaning
-from .rows import read_rows
+from .rows import line_of_row, read_rows
 from .units import Unit
 
 _OUR_BANDS = "# mhou-hep"
@@ -60,9 +62,13 @@ def read(path: Path) -> Iterator[Record]:
         raise NotAPrediction(f"{path}: it is a table without a header. Add one, as in {_EXAMPLE}.")
     if not header.bounds:
         raise NotAPrediction(
-            f"{path}: its header names orders, but no bin edges. Name them as in {_EXAMPLE}."
+            f"{path}: line {header.line + 1} names orders, but no bin edges. "
+            f"Name them as in {_EXAMPLE}."
         )
-    values, errors, unused = _pair_up(header, path)
+    place = f"{path}, line {header.line + 1}"
+    values, errors, unused = _pair_up(header, place)
+    if not values:
+        raise NotAPrediction(f"{path}: line {header.line + 1} names errors, but no values.")
     notes: tuple[str, ...] = (
         (f"These columns are left out: {', '.join(unused)}.",) if unused else ()
     )
@@ -75,8 +81,8 @@ def read(path: Path) -> Iterator[Record]:
     for i, meaning in values.items():
         if isinstance(meaning.scale, tuple) and max(meaning.scale) > _LARGEST_FACTOR:
             raise MhouError(
-                f'{path}: "{header.names[i]}" seems to give scales in GeV. Name the factors on the '
-                f"central scales, as in {_EXAMPLE}."
+                f'{place}: "{header.names[i]}" seems to give scales in GeV. Name the factors on '
+                f"the central scales, as in {_EXAMPLE}."
             )
     contents = Shared(_parse, path, header, values, errors)
     for number, (i, meaning) in enumerate(values.items()):
@@ -101,7 +107,7 @@ def _slot(meaning: Meaning) -> tuple[object, ...]:
     return meaning.order, name, meaning.correction
 
 
-def _pair_up(header: Header, path: Path) -> tuple[dict[int, Meaning], dict[int, int], list[str]]:
+def _pair_up(header: Header, place: str) -> tuple[dict[int, Meaning], dict[int, int], list[str]]:
     """The columns of values, the column of errors for each, and the names of all others."""
     values = {i: meaning for i, meaning in header.results.items() if not meaning.error}
     stated = {meaning.unit for meaning in header.results.values()} - {Unit()}
@@ -109,13 +115,13 @@ def _pair_up(header: Header, path: Path) -> tuple[dict[int, Meaning], dict[int, 
         unit, title = next(iter(stated), Unit()), header.titled
         if title.names_width and unit.amount and not unit.per:
             raise MhouError(
-                f"{path}: its title and its header differ on whether the numbers are divided by "
+                f"{place}: its title and its header differ on whether the numbers are divided by "
                 f'the width. Write "[{unit.amount}/bin]" or "[{unit.amount}/GeV]" in the header.'
             )
         unit = Unit(unit.amount or title.amount, unit.per or title.per)
         values = {i: meaning._replace(unit=unit) for i, meaning in values.items()}
     elif any(meaning.unit == Unit() for meaning in values.values()):
-        raise MhouError(f"{path}: its columns differ in unit, and some state none. State each.")
+        raise MhouError(f"{place}: its columns differ in unit, and some state none. State each.")
     places = {_slot(meaning): i for i, meaning in values.items()}
     errors: dict[int, int] = {}
     unused = header.unknown
@@ -132,10 +138,24 @@ def _parse(
     path: Path, header: Header, values: dict[int, Meaning], errors: dict[int, int]
 ) -> list[Bins]:
     bounds, columns = read_rows(path, header)
-    _need_absolute_values(columns, values, header, path)
-    endless = ~np.isfinite(bounds).all(axis=1)
-    if endless.any():
-        return _with_flow(bounds, columns, values, errors, header, path)
+    try:
+        _need_absolute_values(columns, values, header)
+        return (_bins if np.isfinite(bounds).all() else _with_flow)(
+            bounds, columns, values, errors, header
+        )
+    except MhouError as error:
+        row = error.row if isinstance(error, RowError) else None
+        line = header.line + 1 if row is None else line_of_row(path, header, row)
+        raise MhouError(f"{path}, line {line}: {error}") from None
+
+
+def _bins(
+    bounds: Array,
+    columns: dict[int, Array],
+    values: dict[int, Meaning],
+    errors: dict[int, int],
+    header: Header,
+) -> list[Bins]:
     edges, rows = grid(bounds)
     numbers = [columns[i][rows] for i in values]
     spreads = [columns[errors[i]][rows] if i in errors else None for i in values]
@@ -152,7 +172,6 @@ def _with_flow(
     values: dict[int, Meaning],
     errors: dict[int, int],
     header: Header,
-    path: Path,
 ) -> list[Bins]:
     """A first row from -inf and a last row to inf are the underflow and the overflow."""
     under, over = bool(bounds[0, 0] == -np.inf), bool(bounds[-1, 1] == np.inf)
@@ -160,11 +179,15 @@ def _with_flow(
     finite = bounds[inside]
     densities = any(meaning.unit.density for meaning in values.values())
     if bounds.shape[1] > 2 or densities or not (finite.size and np.isfinite(finite).all()):
-        raise MhouError(
-            f"{path}: only the first and last row of contents per bin on one axis can be endless. "
-            "Give those bins finite edges."
+        raise RowError(
+            "only the first and last row of contents per bin on one axis can be endless. "
+            "Give those bins finite edges.",
+            np.isinf(bounds).any(axis=1).argmax(),
         )
     (edges,), rows = grid(finite)
+    if (under and bounds[0, 1] != edges[0]) or (over and bounds[-1, 0] != edges[-1]):
+        row = 0 if under and bounds[0, 1] != edges[0] else -1
+        raise RowError("the endless bin does not touch the next. Is a row missing?", row)
     found = []
     for i in values:
         value, error = columns[i], columns[errors.get(i, i)]
@@ -182,7 +205,7 @@ def _with_flow(
 
 
 def _need_absolute_values(
-    columns: dict[int, Array], values: dict[int, Meaning], header: Header, path: Path
+    columns: dict[int, Array], values: dict[int, Meaning], header: Header
 ) -> None:
     """Refuse shifts, ratios and percentages where the values at other scales should stand."""
     places = {_slot(meaning): i for i, meaning in values.items()}
@@ -201,6 +224,6 @@ def _need_absolute_values(
             far |= np.maximum(sides[0] / 2 - central / 2, central / 2 - sides[1] / 2) > size / 10
         if np.count_nonzero(far & (size > 0)) > np.count_nonzero(size) / 2:
             raise MhouError(
-                f'{path}: "{header.names[i]}" is too far from "{header.names[centre]}" to be its '
+                f'"{header.names[i]}" is too far from "{header.names[centre]}" to be its '
                 "value at another scale. Give values, not shifts, ratios or percentages."
             )

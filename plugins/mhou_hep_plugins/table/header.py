@@ -31,7 +31,9 @@ PLAIN = str.maketrans(
         "\N{GREEK SMALL LETTER SIGMA}": "sigma",
     }
 )
-_NUMERIC = re.compile(r"(?i)[\[(]?\s*[+-]?(?:\.?\d|inf\b)(?:[\d\s.,;:+\-ed%*\])\[]|inf|to)*|nan")
+_NUMERIC = re.compile(
+    r"(?i)[\[(]?\s*[+-]?(?:\.?\d|inf\b)(?:[\d\s.,;:+\-ed%*\])\[]|inf|to)*|nan|[+-]?infinity|\*{3,}"
+)
 _WORD = re.compile(r'"[^"]*"|(?:[^\s\[(]| ?[\[(][^\[(\])]*[\])]|[\[(])+')
 _START, _END = r"(?<![a-z0-9])", r"(?![a-z])"
 _ORDER = re.compile(rf"(?i){_START}{ORDER_PATTERN}{_END}(?:[ _.]QCD{_END})?")

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from mhou_hep.core import MhouError
+from mhou_hep.core import Array, MhouError
 from mhou_hep.io import line_number, parse_number, parse_table, read_text
 
-from .._columns import Array
 from .header import Header, as_range, cells
 
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -29,9 +28,7 @@ _GROUPED_BY_POINT = re.compile(r"(?<!\d)\d++\.\d{3}")
 
 def read_rows(path: Path, header: Header) -> tuple[Array, dict[int, Array]]:
     """The low and high edges of each row, and the columns of results by their position."""
-    text, start = read_text(path), 0
-    for _ in range(header.line + 1):
-        start = text.find("\n", start) + 1
+    text, start = _below_header(path, header)
     if header.delimiter == ";":
         _need_clear_points(text, start, path, header)
     if len(header.bounds) > 1:
@@ -40,11 +37,20 @@ def read_rows(path: Path, header: Header) -> tuple[Array, dict[int, Array]]:
             columns = _regular(_with_points(text, start, header), start, path, header)
             bounds = np.column_stack([columns[i] for i in header.bounds])
             return bounds, {i: columns[i] for i in header.results}
-    try:
-        rows = _rows(text[start:], path, header)
-    except csv.Error as error:
-        raise MhouError(f"{path} cannot be split into cells ({error}). Mend it.") from None
-    return _tidied(rows, path, header)
+    return _tidied(_rows(text[start:], path, header), path, header)
+
+
+def line_of_row(path: Path, header: Header, row: int) -> int:
+    """The line of a row of `read_rows`."""
+    text, start = _below_header(path, header)
+    return list(_rows(text[start:], path, header))[row]
+
+
+def _below_header(path: Path, header: Header) -> tuple[str, int]:
+    text, start = read_text(path), 0
+    for _ in range(header.line + 1):
+        start = text.find("\n", start) + 1
+    return text, start
 
 
 def _regular(text: str, start: int, path: Path, header: Header) -> dict[int, Array]:
@@ -66,9 +72,14 @@ def _regular(text: str, start: int, path: Path, header: Header) -> dict[int, Arr
     kinds = [(str(i), float if i in used else "U1") for i in range(width)]
     rows = np.loadtxt(lines, kinds, None, header.delimiter, ndmin=1, quotechar='"')
     columns = {i: rows[str(i)].copy() for i in used}
-    if len(rows) != len(lines) or not all(np.isfinite(c).all() for c in columns.values()):
+    if len(rows) != len(lines) or not all(map(_is_real, columns.values())):
         raise ValueError("a quote that is not closed, or a number that is not finite")
     return columns
+
+
+def _is_real(numbers: Array) -> bool:
+    """Whether `parse_number` would take them all."""
+    return bool((np.abs(numbers) <= 1e100).all())
 
 
 def _is_footer(row: list[str], header: Header) -> bool:
@@ -109,7 +120,10 @@ def _rows(body: str, path: Path, header: Header) -> dict[int, list[str]]:
     for number, line in enumerate(body.split("\n"), header.line + 2):
         if not line.strip(' \t,;-=:"') or line.lstrip().startswith("#"):
             continue
-        row = cells(line if header.delimiter else line.partition("#")[0], header.delimiter)
+        try:
+            row = cells(line if header.delimiter else line.partition("#")[0], header.delimiter)
+        except csv.Error as error:
+            raise MhouError(f"{path}, line {number}: it has no cells ({error}). Mend it.") from None
         if len(row) > width:
             raise MhouError(
                 f"{path}, line {number}: {len(row)} cells stand under {width} names. Name each "
@@ -129,7 +143,11 @@ def _rows(body: str, path: Path, header: Header) -> dict[int, list[str]]:
 def _tidied(
     rows: dict[int, list[str]], path: Path, header: Header
 ) -> tuple[Array, dict[int, Array]]:
-    first = next((row[header.bounds[0]] for row in rows.values()), "")
+    if not rows:
+        raise MhouError(
+            f"{path}, line {header.line + 1}: no rows follow the header. Is it cut off?"
+        )
+    first = rows[min(rows)][header.bounds[0]]
     # An edge with a decimal comma is no range.
     ranged = len(header.bounds) == 1 and as_range(first) and not _DECIMAL_COMMA.fullmatch(first)
     used = [*header.results, *([] if ranged else header.bounds)]
@@ -140,7 +158,7 @@ def _tidied(
         with contextlib.suppress(ValueError):
             if (joined := "".join(words.values())).isascii() and "_" not in joined:
                 numbers = np.array([word.replace(",", commas) for word in words.values()], float)
-                if np.isfinite(numbers).all():
+                if _is_real(numbers):
                     return numbers
         return np.array([number(word, line, i) for line, word in words.items()])
 
@@ -159,8 +177,8 @@ def _tidied(
         every = column(header.bounds[0], edges[0])
         if len(rows) < 2 or any(rows[max(rows)][i] for i in header.results):
             raise MhouError(
-                f"{path}: one column of edges needs a last row with the last edge alone. "
-                "Add it, or give the columns low and high."
+                f"{path}, line {max(rows)}: one column of edges needs a last row with the last "
+                "edge alone. Add it, or give the columns low and high."
             )
         rows.popitem()
         bounds = [every[:-1], every[1:]]
@@ -173,9 +191,7 @@ def _tidied(
             for side in (1, 3)
         ]
         dashes = np.array([match[2] == "--" for match in ranges.values() if match])
-        bounds[1] = _signed(bounds[0], bounds[1], dashes, path)
-    if not rows:
-        raise MhouError(f"{path} has no rows under its header. Is it cut off?")
+        bounds[1] = _signed(bounds[0], bounds[1], dashes, f"{path}, line {max(rows)}")
     results = {i: column(i, {line: row[i] for line, row in rows.items()}) for i in header.results}
     return np.transpose(bounds), results
 
@@ -188,12 +204,12 @@ def _ungroup(rows: dict[int, list[str]], used: list[int]) -> None:
                 row[i] = row[i].replace(".", "").replace(" ", "")
 
 
-def _signed(low: Array, high: Array, dashes: Any, path: Path) -> Array:
+def _signed(low: Array, high: Array, dashes: Any, place: str) -> Array:
     """The high edges. Two dashes in "-2--1" are a dash and a sign, or LaTeX's long dash."""
     unclear = dashes & (low < -high) & (high > 0)
     if unclear[-1]:
         raise MhouError(
-            f"{path}: its last bin can end at {-high[-1]:g} or at {high[-1]:g}. Write it as "
+            f"{place}: the last bin can end at {-high[-1]:g} or at {high[-1]:g}. Write it as "
             f'"{low[-1]:g} to {-high[-1]:g}".'
         )
     return np.where(unclear & (np.roll(low, -1) == -high), -high, high)

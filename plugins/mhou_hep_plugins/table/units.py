@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from mhou_hep.core import MhouError
 
+from .._columns import IN_GEV
+
 _AMOUNT, _ENERGY = r"(?:[afpnum]b|mub|events)", r"[kmgt]?ev"
 _INVERSE = r"\^?\{?-1\}?"
 #: A unit within a name: "[pb]", "in fb", "pb/GeV", "pb_per_GeV", "(pb GeV^-1)".
@@ -24,7 +26,6 @@ _IN_TITLE = re.compile(
     rf"(?!\s*{_INVERSE})(?:(?:\s*/| per )\s*((?:[\d.]+\s*)?\w+))?"
 )
 _DIFFERENTIAL = re.compile(r"(?i)sigma\}?\s*/\s*\(?d\s*(l(?:og|n))?")
-_IN_GEV = {"ev": 1e-9, "kev": 1e-6, "mev": 1e-3, "gev": 1.0, "tev": 1e3}
 _BIN, _WIDTH, _LOGARITHM = "bin", "width", "log"
 
 
@@ -82,7 +83,7 @@ class Unit(NamedTuple):
         if single := re.fullmatch(r"(\d++\.?\d*+|\.\d+)?\s*([a-z]+|unit \w+)?", per):
             size, own = float(single[1] or 1), next(filter(None, axis_units), None)
             if size and per != _LOGARITHM and len({*axis_units} - {None}) < 2:
-                return size * _IN_GEV[energies.pop()] / _IN_GEV[own] if energies and own else size
+                return size * IN_GEV[energies.pop()] / IN_GEV[own] if energies and own else size
         squares = {f"{energy}{power}" for energy in energies for power in ("^2", "2", "**2")}
         if per in squares and len(axis_units) == 2 and {*axis_units} <= {*energies, None}:
             return 1.0

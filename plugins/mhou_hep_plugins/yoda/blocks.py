@@ -7,21 +7,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mhou_hep import MhouError
-from mhou_hep.io import head, line_number
+from mhou_hep.io import head
 
-_START = re.compile(
-    r"(?m)^[# \t]*BEGIN[ \t]+(?:YODA_\w|(?:HISTO[12]D|HISTOGRAM|SCATTER[23]D|PLOT)\b)"
-)
+from .._spans import Span
+
+_TYPE = r"(?:YODA_\w|(?:HISTO[12]D|HISTOGRAM|SCATTER[23]D|PLOT)\b)"
+_START = re.compile(rf"(?mi)^[# \t]*BEGIN[ \t]+{_TYPE}")
+# In small letters, the keywords can be prose, and count only before a type.
+_EDGE = rf"[# \t]*(?:(?-i:BEGIN|END)[ \t]|(?:BEGIN|END)[ \t]+(?:{_TYPE}|DATA[ \t]*\n|PROFILE))"
+_FIRST = re.compile(rf"(?mi)^{_EDGE}")
 # Blank lines and comments; in the flat format, the BEGIN line can itself look like a comment.
-_GAP = r"(?:\s+|#(?![# \t]*(?:BEGIN|END)[ \t]).*)*+"
-_BEGIN = re.compile(rf"{_GAP}[# \t]*(BEGIN)[ \t]+([\w<>,]+)[ \t]*(.*)")
-_END = re.compile(r"END[ \t]+([\w<>,]+)")
-_REST = re.compile(_GAP)
+_GAP = rf"(?:\s+|#(?!{_EDGE}).*)*+"
+_BEGIN = re.compile(rf"(?i){_GAP}[# \t]*BEGI(N)[ \t]+([\w<>,]+)[ \t]*(.*)")
+_KEYWORD = re.compile(r"(?i)[# \t]*(BEGIN|END)[ \t]+([\w<>,]+)")
+_REST = re.compile(_GAP, re.IGNORECASE)
 
 
 class Block(NamedTuple):
-    """An object: its type as the file spells it, its path, and the span of its body."""
+    """An object: its type in capitals, its path, and where its body starts and ends."""
 
     kind: str
     path: str
@@ -32,39 +35,39 @@ class Block(NamedTuple):
 def recognises(path: Path) -> bool:
     """Whether a line opens a block of YODA or of the flat format."""
     start = head(path)
-    return "BEGIN" in start and _START.search(start) is not None
+    return "BEGIN" in start.upper() and _START.search(start) is not None
 
 
-def blocks(text: str, path: Path) -> Iterator[Block]:
+def blocks(file: Span) -> Iterator[Block]:
     """Every block, checking that each is closed and that nothing stands between them."""
-    first = re.search(r"(?m)^[# \t]*(?:BEGIN|END)[ \t]", text)
-    position = first.start() if first else 0
+    text = file.text
+    position = first.start() if (first := _FIRST.search(text)) else 0
     while begin := _BEGIN.match(text, position):
-        start = begin.end()
-        end = _keyword(text, "END", start, len(text))
-        closing = _END.match(text, end) if end >= 0 else None
-        if not closing or closing[1] != begin[2] or _keyword(text, "BEGIN", start, end) >= 0:
-            raise MhouError(
-                f'{path}, line {line_number(text, start)}: "{begin[3][:80]}" has no line '
-                f'"END {begin[2][:40]}". Is the file cut off?'
-            )
-        yield Block(begin[2], begin[3].rstrip(), start, end)
+        letter, kind, path = begin.groups()
+        start, kind = begin.end(), kind.upper()
+        closing = _closing(text, start, kind, letter) or _closing(
+            text, start, kind, letter.swapcase()
+        )
+        if not closing:
+            raise file.error(f'"{path[:80]}" has no line "END {kind[:40]}". Is it cut off?', start)
+        yield Block(kind, path.rstrip(), start, closing.start())
         position = closing.end()
     position = _REST.match(text, position).end()  # type: ignore[union-attr]
     if position < len(text):
-        raise MhouError(
-            f"{path}, line {line_number(text, position)}: this line is outside any block from "
-            "BEGIN to END. Is the file cut off or edited?"
+        raise file.error(
+            "this line is outside any block from BEGIN to END. Is the file cut off or edited?",
+            position,
         )
 
 
-def _keyword(text: str, word: str, start: int, end: int) -> int:
-    """Where ``word`` next opens a line, or -1."""
+def _closing(text: str, start: int, kind: str, letter: str) -> re.Match[str] | None:
+    """The line that ends a block, unless another begins first. Both keywords hold ``letter``."""
     # A search for one letter that numbers lack is many times quicker than one for a word.
-    offset, words = word.index("N"), (f"{word} ", f"{word}\t")
-    while (found := text.find("N", start, end)) >= 0:
-        at = found - offset
-        if text.startswith(words, at) and not text[text.rfind("\n", 0, at) + 1 : at].strip("# \t"):
-            return at
-        start = text.find("\n", found) + 1 or end
-    return -1
+    while (found := text.find(letter, start)) >= 0:
+        if keyword := _KEYWORD.match(text, text.rfind("\n", 0, found) + 1):
+            if keyword[2].upper() == kind:
+                return keyword if keyword[1].upper() == "END" else None
+            if keyword[1].isupper() or keyword[2][:5].upper() == "YODA_":  # not just prose
+                return None
+        start = text.find("\n", found) + 1 or len(text)
+    return None

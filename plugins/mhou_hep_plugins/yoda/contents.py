@@ -3,32 +3,34 @@
 from __future__ import annotations
 
 import functools
-import json
-import math
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import hist
 import numpy as np
 
-from mhou_hep.core import MhouError, warn
+from mhou_hep.core import Array, MhouError, warn
 from mhou_hep.histograms import Bins
-from mhou_hep.io import join_edges, line_number, parse_number, parse_table
 
-from .._columns import Array, grid
+from .._columns import grid
+from .._spans import RowError, Span
+from .axes import Above, Grid, axis_of, grid_of, read_above, shaped
 from .blocks import Block
 
 _KIND = re.compile(
     r"(YODA_)?(?:BINNED)?(HISTO|ESTIMATE|SCATTER)(?:(\d)D|GRAM|<([DIS](?:,[DIS])*)>)(?:_V(\d))?"
 )
-_ROW = re.compile(r"\n[ \t]*(?:[-+.\d]|(?i:nan|inf)\b)(?!--+[ \t]*\n)")
-_FLOWS = ("underflow", "overflow")
-_STATISTICAL = re.compile(r"(?i)stat(?:s|istical)?|")
+# A row is one, too, if its first number is damaged.
+_ROW = re.compile(
+    r"(?i)\n[ \t]*+(?:(?:[-+.\d*]|(?:nan|inf(?:inity)?)\b)(?!--+[ \t]*\n)"
+    r"|(?!total|underflow|overflow)[^\s#=:]++[ \t]++[-+.\d][-+.\de \t]*+\n)"
+)
+_COMMENTS = re.compile(r"(?:\n---)?(?:\s*+#.*)*+")
+_FLOW = r"[ \t]+\S++[ \t]+(\S++)[ \t]+(\S++)(?:[ \t]+\S++){3}"
+_FLOWS = re.compile(rf"(?i)\n[ \t]*Underflow{_FLOW}.*+\s++Overflow{_FLOW}")
+_ANY_FLOW = re.compile(r"(?i)\n[ \t]*(?:Under|Over)flow")
 #: Stands in for nan, which YODA writes for the flow bins of a density, while a table is parsed.
-_NO_VALUE = "1.5e308"
+_NO_VALUE = "9.87654321e99"
 OTHER_ERRORS = (
     "Errors that are asymmetric, or labelled as other than statistical, are left out. If they "
     'are a scale band, pass graph_errors="envelope".'
@@ -60,13 +62,8 @@ def layout(kind: str) -> Layout | None:
     return Layout("FLAT" if form == "HISTO" and not yoda else form, axes, above)
 
 
-class _Grid(NamedTuple):
-    axes: tuple[Any, ...]
-    volumes: Array
-
-
 class _Binning(NamedTuple):
-    edges: list[Array]
+    grid: Grid
     #: The rows before which a bin is missing, and the rows in the order of the bins.
     gaps: Any
     rows: Any
@@ -76,100 +73,68 @@ class _Binning(NamedTuple):
 class Contents:
     """Reads the blocks of one file. The objects of all weights share their axes."""
 
-    text: str
-    path: Path
+    file: Span
     #: The errors of estimates and scatters are a scale envelope.
     envelope: bool = False
-    _grids: dict[object, _Grid] = field(default_factory=dict)
+    _aboves: dict[object, Above] = field(default_factory=dict)
     _binnings: dict[object, _Binning] = field(default_factory=dict)
 
     def bins(self, block: Block, density: bool, side: str | None = None) -> Bins:
         """The contents, or the "min" or "max" ``side`` of their envelope."""
         shape = layout(block.kind)
         assert shape is not None
+        text, start = self.file.text, block.start
         # Annotations are YAML, whose lines can start like rows. Older blocks have no such rule.
-        rule = self.text.find("\n---\n", block.start, block.end) if "_V" in block.kind else -1
-        row = _ROW.search(self.text, max(rule, block.start), block.end)
-        start = row.start() if row else block.end
-        header = self.text[block.start : start]
+        start = max(text.find("\n---\n", start, block.end), start) if "_V" in block.kind else start
+        end = row.start() if (row := _ROW.search(text, start, block.end)) else block.end
+        header, rows = self.file.part(start, end), self.file.part(end, block.end)
         try:
-            with np.errstate(over="raise", invalid="raise"):
-                if shape.form == "HISTO":
-                    sums = self._sums if shape.edges_above else self._sums_by_row
-                    return sums(block, shape, header, start)
-                heights = self._estimates if shape.edges_above else self._points
-                cells, values, errors, down, up = heights(block, shape, header, start)
-                if side:
-                    values, errors = values + (down if side == "min" else up), None
-                size = cells.volumes if density else 1.0
-                return Bins(cells.axes, values * size, None if errors is None else errors * size)
-        except (FloatingPointError, OverflowError):
-            raise MhouError("a number is too large, or a sum of squares is negative.") from None
-
-    def _grid(self, key: object, bins: Sequence[Any], letters: str, flow: bool) -> _Grid:
-        """The axes for these edges or categories."""
-        if (key, flow) not in self._grids:
-            axes = tuple(_axis(*pair, flow) for pair in zip(letters, bins, strict=True))
-            widths = (np.diff(axis.edges) for axis in axes)
-            self._grids[key, flow] = _Grid(axes, functools.reduce(np.multiply.outer, widths))
-        return self._grids[key, flow]
+            if shape.form == "HISTO":
+                sums = self._sums if shape.edges_above else self._sums_by_row
+                return sums(block, shape, header, rows)
+            heights = self._estimates if shape.edges_above else self._points
+            cells, values, errors, down, up = heights(block, shape, header, rows)
+        except RowError as error:
+            raise rows.row_error(error) from None
+        if side:
+            values, errors = values + (down if side == "min" else up), None
+        size = cells.volumes if density else 1.0
+        return Bins(cells.axes, values * size, None if errors is None else errors * size)
 
     # YODA 2: the edges, then a row for every cell.
 
-    def _grid_above(self, header: str, letters: str, flow: bool) -> _Grid:
-        if not letters:
-            return self._grid("total", [[0, 1]], "D", False)
-        lines = tuple(_line(header, f"Edges(A{i + 1})") for i in range(len(letters)))
-        if known := self._grids.get(((letters, lines), flow)):
-            return known
-        bins = list(map(_list, lines))
-        if math.prod(len(one) + 1 for one in bins) > len(self.text):
-            raise MhouError("its edges need more rows than the file has. Copy the file again.")
-        return self._grid((letters, lines), bins, letters, flow)
+    def _cells(self, header: Span, letters: str, flow: bool) -> Above:
+        lines = _COMMENTS.match(header.text, header.start, header.end)
+        key = header.text[lines.end() if lines else header.start : header.end], letters, flow
+        if (above := self._aboves.get(key)) is None:
+            above = self._aboves[key] = read_above(header, letters, flow)
+        return above
 
-    def _cells(self, table: Array, grid: _Grid, letters: str, header: str) -> Array:
-        """The columns of a table, each shaped like the axes with all their flow bins."""
-        shape = [a.size + 1 + (x == "D") for a, x in zip(grid.axes, letters, strict=False)] or [1]
-        if len(table) != math.prod(shape):
-            raise MhouError(
-                f"it has {len(table)} rows, but its edges need {math.prod(shape)} with the flow "
-                "bins. Copy the file again."
-            )
-        if "MaskedBins" in header:
-            masked = _list(_line(header, "MaskedBins"))
-            if not all(isinstance(i, int) and 0 <= i < len(table) for i in masked):
-                raise MhouError("MaskedBins must list numbers of rows.")
-            table[masked] = 0
-        return table.reshape([*shape[::-1], -1]).T  # The first axis runs fastest.
-
-    def _sums(self, block: Block, shape: Layout, header: str, start: int) -> Bins:
-        n, cells = len(shape.axes), self._grid_above(header, shape.axes, True)
-        width = 3 + 2 * n + n * (n - 1) // 2
-        table = parse_table(self.text, self.path, start=start, end=block.end, columns=width)
-        sums = self._cells(table, cells, shape.axes, header)[:2]
+    def _sums(self, block: Block, shape: Layout, header: Span, rows: Span) -> Bins:
+        n, above = len(shape.axes), self._cells(header, shape.axes, True)
+        table = rows.table(3 + 2 * n + n * (n - 1) // 2)
+        _need_squares(table[:, 1])
+        sums = shaped(table, above)[:2]
         for i, letter in enumerate(shape.axes, 1):
             # YODA puts the bin for all other categories first, and hist puts it last.
             sums = sums if letter == "D" else np.roll(sums, -1, axis=i)
-        return Bins(cells.axes, sums[0].copy(), np.sqrt(sums[1]))
+        return Bins(above.grid.axes, sums[0].copy(), np.sqrt(sums[1]))
 
-    def _estimates(self, block: Block, shape: Layout, header: str, start: int) -> tuple[Any, ...]:
-        cells = self._grid_above(header, shape.axes, False)
-        labels = _labels(_line(header, "ErrorLabels")) if "ErrorLabels" in header else ()
-        rows = self.text[start : block.end]
-        rows = (rows.replace("nan", _NO_VALUE) if "n" in rows else rows).replace("---", "0")
+    def _estimates(self, block: Block, shape: Layout, header: Span, rows: Span) -> tuple[Any, ...]:
+        above = self._cells(header, shape.axes, False)
+        cells, labels, text = above.grid, above.statistical, rows.text[rows.start : rows.end]
+        text = text.lower() if "N" in text else text
+        has_nan = "n" in text
+        text = (text.replace("nan", _NO_VALUE) if has_nan else text).replace("---", "0")
         try:
-            table = parse_table(rows, self.path, columns=1 + 2 * len(labels))
+            table = Span(text, rows.path, 0, len(text)).table(1 + 2 * len(labels))
         except MhouError:  # Again, so that the message has the line within the file.
-            rows = "\n" * (line_number(self.text, start) - 1) + rows
-            table = parse_table(rows, self.path, columns=1 + 2 * len(labels))
-        visible = (slice(1, -1 if letter == "D" else None) for letter in shape.axes)
-        columns = self._cells(table, cells, shape.axes, header)[:, *visible]
-        if np.count_nonzero(np.abs(columns) == float(_NO_VALUE)):
-            where = np.argwhere((np.abs(columns) == float(_NO_VALUE)).any(axis=0))[0]
-            raise MhouError(
-                f"bin {', '.join(map(str, where))} holds nan. Leave this observable out."
-            )
-        noise = next((i for i, statistical in enumerate(labels) if statistical), None)
+            table = Span.of(rows.path, "\n" * (rows.line() - 1) + text).table(1 + 2 * len(labels))
+        columns = shaped(table, above)[above.visible]
+        if has_nan and (unknown := np.abs(columns) == float(_NO_VALUE)).any():
+            row = shaped(np.arange(len(table)), above)[above.visible][0][unknown.any(axis=0)]
+            raise RowError("a visible bin holds nan. Leave this observable out", row.min())
+        noise = labels.index(True) if True in labels else None
         down, up = columns[1::2], columns[2::2]
         if not self.envelope:
             errors = None if noise is None else _symmetric(down[noise], up[noise])
@@ -178,7 +143,7 @@ class Contents:
             return cells, columns[0], errors, None, None
         noise = noise if len(labels) == 2 else None
         if len(labels) != 1 + (noise is not None):
-            raise MhouError(
+            raise header.error(
                 'graph_errors="envelope" needs exactly one error besides the statistical one.'
             )
         errors = None if noise is None else np.abs(up[noise])
@@ -188,54 +153,56 @@ class Contents:
 
     def _grid_of_rows(
         self, block: Block, bounds: Array, numbers: Array, flow: bool
-    ) -> tuple[_Grid, Array]:
+    ) -> tuple[Grid, Array]:
         """The axes, and the columns of ``numbers`` shaped like them."""
         if bounds.shape[1] == 0:
             if len(numbers) > 1:
-                raise MhouError("it has several points, and no bins for them.")
-            return self._grid_above("", "", False), numbers.T
-        if (key := (bounds.shape, bounds.tobytes())) not in self._binnings:
-            self._binnings[key] = self._binning(block, bounds)
-        edges, gaps, rows = self._binnings[key]
-        cells = self._grid(key, edges, "D" * len(edges), flow)
+                raise RowError("it has several points, and no bins for them", 1)
+            return grid_of([]), numbers.T
+        if (key := (bounds.shape, flow, bounds.tobytes())) not in self._binnings:
+            self._binnings[key] = self._binning(block, bounds, flow)
+        cells, gaps, rows = self._binnings[key]
         numbers = np.insert(numbers, gaps, 0, axis=0) if gaps.size else numbers
         return cells, numbers[rows].T.reshape(-1, *cells.volumes.shape)
 
-    def _binning(self, block: Block, bounds: Array) -> _Binning:
+    def _binning(self, block: Block, bounds: Array, flow: bool) -> _Binning:
         """Where an analysis leaves a range of a single axis out, an empty bin is put in."""
-        if np.any(bounds[:, 1::2] <= bounds[:, 0::2]):
-            raise MhouError("some of its points have no width, so they are not bins.")
+        if (flat := (bounds[:, 1::2] <= bounds[:, 0::2]).any(axis=1)).any():
+            raise RowError("this point has no width, so it is not a bin", flat.argmax())
         low, high = bounds.T[:2]
         widths = high - low
         apart = low[1:] - high[:-1] > 0.05 * np.minimum(widths[1:], widths[:-1])
         gaps = np.flatnonzero(apart & (bounds.shape[1] == 2)) + 1
         if gaps.size:
             bounds = np.insert(bounds, gaps, np.column_stack([high[gaps - 1], low[gaps]]), axis=0)
-        edges, rows = grid(bounds)
+        try:
+            edges, rows = grid(bounds)
+        except RowError as error:  # The file has no rows for the gaps.
+            added = np.count_nonzero(gaps + np.arange(gaps.size) < error.row)
+            raise RowError(str(error), min(error.row - added, len(low) - 1)) from None
         if gaps.size:
             warn(
-                f'{self.path}: "{block.path.partition("[")[0]}" has no bin from '
+                f'{self.file.path}: "{block.path.partition("[")[0]}" has no bin from '
                 f"{high[gaps[0] - 1]:g} to {low[gaps[0]]:g}. Gaps are read as empty bins."
             )
-        return _Binning(edges, gaps, rows)
+        return _Binning(grid_of([axis_of("D", one, flow) for one in edges]), gaps, rows)
 
-    def _sums_by_row(self, block: Block, shape: Layout, header: str, start: int) -> Bins:
-        n = len(shape.axes)
-        width = 7 if n == 1 else 12
-        table = parse_table(self.text, self.path, start=start, end=block.end, columns=width)
-        header = header.lower()
-        flow = n == 1 and any(f"\n{name}" in header for name in _FLOWS)
-        flows = [_flow(header, name) for name in _FLOWS] if flow else []
-        cells, sums = self._grid_of_rows(
-            block, table[:, : 2 * n], table[:, 2 * n : 2 * n + 2], flow
-        )
-        sums = np.column_stack([flows[0], sums, flows[1]]) if flow else sums
+    def _sums_by_row(self, block: Block, shape: Layout, header: Span, rows: Span) -> Bins:
+        n = 2 * len(shape.axes)
+        table = rows.table(7 if n == 2 else 12)
+        _need_squares(table[:, n + 1])
+        flows = _flows(header) if n == 2 else None
+        cells, sums = self._grid_of_rows(block, table[:, :n], table[:, n : n + 2], bool(flows))
+        if flows:
+            visible, sums = sums, np.empty((2, sums.shape[1] + 2))
+            sums[0, 0], sums[1, 0], sums[0, -1], sums[1, -1] = flows
+            sums[:, 1:-1] = visible
         return Bins(cells.axes, sums[0].copy(), np.sqrt(sums[1]))
 
-    def _points(self, block: Block, shape: Layout, header: str, start: int) -> tuple[Any, ...]:
+    def _points(self, block: Block, shape: Layout, header: Span, rows: Span) -> tuple[Any, ...]:
         n, flat = len(shape.axes), shape.form == "FLAT"
         widths = (2 * n + 2, 2 * n + 3) if flat else 3 * n + 3
-        table = parse_table(self.text, self.path, start=start, end=block.end, columns=widths)
+        table = rows.table(widths)
         if flat:
             bounds, numbers = table[:, : 2 * n], table[:, [2 * n, 2 * n + 1, -1]]
         else:
@@ -249,7 +216,7 @@ class Contents:
         return cells, values, errors, -down, up
 
     def _warn_of_errors(self) -> None:
-        warn(f"{self.path}: {OTHER_ERRORS}")
+        warn(f"{self.file.path}: {OTHER_ERRORS}")
 
 
 def _symmetric(down: Array, up: Array) -> Array | None:
@@ -258,50 +225,18 @@ def _symmetric(down: Array, up: Array) -> Array | None:
     return up if down.tobytes() == up.tobytes() or (np.abs(down - up) <= 1e-4 * up).all() else None
 
 
-def _line(header: str, name: str) -> str:
-    """What follows ``name:`` in the lines above a table."""
-    _, found, rest = header.rpartition(f"\n{name}:")
-    if not found:
-        raise MhouError(f'it has no line "{name}: [...]". Copy the file again.')
-    return rest.partition("\n")[0]
+def _need_squares(column: Array) -> None:
+    if column[row := column.argmin()] < 0:
+        raise RowError("a sum of squares is negative. Mend that line", row)
 
 
-def _list(text: str) -> list[Any]:
-    try:
-        items = json.loads(text)
-    except (ValueError, RecursionError):
-        items = None
-    if not isinstance(items, list):
-        raise MhouError(f'"{text.strip()[:40]}" is not a list of numbers or of quoted names.')
-    return items
-
-
-@functools.lru_cache(maxsize=16)
-def _labels(text: str) -> tuple[bool, ...]:
-    """For each labelled error, whether it is the statistical one."""
-    return tuple(bool(_STATISTICAL.fullmatch(str(label))) for label in _list(text))
-
-
-def _flow(header: str, name: str) -> list[float]:
-    """The sum of weights and of their squares in a row such as ``Overflow Overflow 1.2 0.3``."""
-    _, found, rest = header.rpartition(f"\n{name}")
-    words, name = rest.partition("\n")[0].split(), name.title()
-    if not found or len(words) < 6:
-        raise MhouError(f'its row "{name}" is incomplete. Copy the file again.')
-    return [parse_number(word, f'the row "{name}"') for word in words[1:3]]
-
-
-def _axis(letter: str, bins: Any, flow: bool) -> Any:
-    if letter == "D":
-        if len(bins) < 2 or (isinstance(bins, list) and not set(map(type, bins)) <= {int, float}):
-            raise MhouError("its edges must be two numbers or more.")
-        edges, outside = np.array(bins, dtype=float), (0.0, 0.0) if flow else None
-        edges = join_edges(edges[:-1], edges[1:])
-        return Bins.from_edges(edges, edges[1:], underflow=outside, overflow=outside).axes[0]
-    kind, axis = (str, hist.axis.StrCategory) if letter == "S" else (int, hist.axis.IntCategory)
-    sound = set(map(type, bins)) == {kind} and len(set(bins)) == len(bins)
-    if not sound or (kind is int and max(map(abs, bins)) >= 2**31):
-        raise MhouError(
-            f"its categories must be different {'names' if kind is str else 'integers'}."
-        )
-    return axis(bins, overflow=flow)
+def _flows(header: Span) -> list[float] | None:
+    """The sums of weights and of their squares in the rows ``Underflow`` and ``Overflow``."""
+    if found := _FLOWS.search(header.text, header.start, header.end):
+        sums = [header.number(found, group) for group in (1, 2, 3, 4)]
+        if min(sums[1], sums[3]) >= 0:
+            return sums
+    if row := _ANY_FLOW.search(header.text, header.start, header.end):
+        problem = "the rows Underflow and Overflow are incomplete or damaged. Copy the file again"
+        raise header.error(problem, row.end())
+    return None

@@ -10,8 +10,9 @@ from pathlib import Path
 from mhou_hep import MhouError, Record
 from mhou_hep.core import CENTRAL, ORDER_PATTERN, warn
 from mhou_hep.histograms import UNKNOWN_UNIT
-from mhou_hep.io import NotAPrediction, read_text
+from mhou_hep.io import NotAPrediction
 
+from .._spans import Span
 from .blocks import Block, blocks
 from .contents import OTHER_ERRORS, Contents, layout
 from .weights import Weighting
@@ -21,11 +22,12 @@ Objects = dict[str, dict[str, Block]]  # by path, and then by the name of the we
 
 _TOTAL = "/_XSEC"
 _BOOKKEEPING = ("/RAW/", "/TMP/", "/_EVTCOUNT")
+_OWN_PATH = re.compile(r"(?i)(?:/RAW)?/(?:_XSEC|_EVTCOUNT)$|/(?:RAW|REF|TMP)/(?:_BEAMPZ$)?")
 _NO_OBJECTS = ("DATA", "PLOT", "SPECIAL", "FUNCTION")
 _UNIT = re.compile(r"(?mi)^Unit[ \t]*=[ \t]*([afpnum]b)\b")
 _ORDER = re.compile(rf"(?i)(.+)_({ORDER_PATTERN})")
 # K-factors and their uncertainties, as arXiv:1705.04664 names them.
-_FACTOR = re.compile(r"(.+?)_(?:d\d*)?(?:K|kappa)(?:_.*)?")
+_FACTOR = re.compile(r"(.+?)_(?:[dD]\d*)?(?:K|kappa|KAPPA|k(?=_n*lo|_pdf))(?:_.*)?")
 _NOT_A_HISTOGRAM = (
     "The analysis computed this object, so it can be a ratio. It is read as it stands; pass "
     "density=True if it is divided by the bin width."
@@ -44,22 +46,23 @@ def read(
     """One record for each object and scale point. Its numbers are read when they are needed."""
     if graph_errors not in ("mc", "envelope"):
         raise MhouError(f'graph_errors is {graph_errors!r}. Use "mc" or "envelope".')
-    text = read_text(path)
-    if SIGNATURE in text[:200]:
+    file = Span.of(path)
+    if SIGNATURE in file.text[:200]:
         raise NotAPrediction(f"{path}: it holds bands that mhou-hep wrote, not their orders.")
-    objects, units = _objects(text, path)
-    contents = Contents(text, path, envelope=graph_errors == "envelope")
-    totals = Contents(text, path)  # The error of a total is always that of the Monte Carlo.
+    objects, units = _objects(file)
+    contents = Contents(file, envelope=graph_errors == "envelope")
+    totals = Contents(file)  # The error of a total is always that of the Monte Carlo.
     weighting = Weighting(dynamic_scale, family, nominal, objects.get(_TOTAL, {}), totals)
     choose = functools.cache(weighting.choose)
     names, factors = _predictions(objects, path)
+    template = Record("", None, run=str(path), digits=7, source=path)
     for name in names:
         first = next(iter(objects[name].values()))
         form = layout(first.kind).form  # type: ignore[union-attr]
         try:
             weights, notes = choose(tuple(objects[name]))
         except MhouError as error:
-            raise MhouError(f'{path} ("{name}"): {error}') from None
+            raise file.error(f'"{name}": {error}', first.start) from None
         # Rivet keeps each object as the analysis booked it under /RAW.
         booked = next(iter(objects.get(f"/RAW{name}", {}).values()), None)
         computed = (
@@ -73,15 +76,11 @@ def read(
         observable, order = ordered.groups() if ordered else (name, None)
         if count := factors.get(observable):
             notes += (f"Left out {count} K-factors and uncertainties of them, which are ratios.",)
-        record = Record(
-            observable,
-            None,
+        record = template.evolve(
+            name=observable,
             order=order,
             unit="pb" if name == _TOTAL else None if computed else units[name],
             maybe_density=computed,
-            run=str(path),
-            digits=7,
-            source=path,
             notes=notes,
         )
         source = totals if name == _TOTAL else contents
@@ -94,29 +93,38 @@ def read(
                 yield record.evolve(contents=bins, scale=side or point, key=key)
 
 
-def _objects(text: str, path: Path) -> tuple[Objects, dict[str, str]]:
+def _objects(file: Span) -> tuple[Objects, dict[str, str]]:
     """The blocks by path and weight, and the unit that a flat file states above each path."""
     objects: Objects = {}
     units: dict[str, str] = {}
     unit, weight = UNKNOWN_UNIT, ""
-    for block in blocks(text, path):
+    for block in blocks(file):
         if block.kind in _NO_OBJECTS:
-            stated = _UNIT.search(text, block.start, block.end)
+            stated = _UNIT.search(file.text, block.start, block.end)
             unit = stated[1] if stated else unit
             continue
         name, bracket, weight = block.path.partition("[")
         name, weight = (name, weight[:-1]) if bracket and weight[-1:] == "]" else (block.path, "")
+        if own := _OWN_PATH.match(name):
+            name = own[0].upper() + name[own.end() :]
         weights = objects.setdefault(name or "/", {})
         if weight in weights:
-            raise MhouError(f'{path} has "{block.path}" twice. Merge runs with rivet-merge.')
+            problem = f'the file has "{block.path}" twice. Merge runs with rivet-merge'
+            raise file.error(problem, block.start)
         weights[weight], units[name or "/"] = block, unit
-    # Rivet writes one weight after the other, each ending with this object.
-    if (closing := objects.get(f"/RAW{_TOTAL}")) and weight not in closing:
-        raise MhouError(
-            f'{path} is cut off: it ends within the objects of the weight "{weight}". '
-            "Copy it again."
-        )
+    if _ends_within(weight, objects):
+        raise file.cut_off(f'it ends within the objects of the weight "{weight}"')
     return objects, units
+
+
+def _ends_within(weight: str, objects: Objects) -> bool:
+    """Rivet writes the results of a weight, then its total, and at some point their /RAW copies."""
+    total, raw_total = (objects.get(name, {}).keys() for name in (_TOTAL, f"/RAW{_TOTAL}"))
+    if any(weights and weight not in weights for weights in (total, raw_total)):
+        return True
+    if any(name.startswith("/RAW/") for name in objects):
+        return not total <= raw_total
+    return "/TMP/_BEAMPZ" in objects and not total  # the first object of Rivet 4
 
 
 def _predictions(objects: Objects, path: Path) -> tuple[list[str], dict[str, int]]:

@@ -13,9 +13,9 @@ import numpy as np
 
 from mhou_hep import MhouError, __version__
 from mhou_hep.histograms import PredictionBand, edges_of
-from mhou_hep.io import describe_band
 
-from .._export import Interval, by_observable, distinct, intervals, method_text, rows
+from .._export import Interval, by_observable, intervals, method_text, rows
+from .._names import Distinct
 
 SIGNATURE = "# Bands written by mhou-hep"
 _NUMBER = "%.9e"
@@ -40,7 +40,7 @@ def write(
         for i, interval in enumerate(intervals(own, levels, density=density)):
             found.append(interval)
             paths.append(_path(interval, first=i == 0))
-    blocks = map(_estimate if yoda_version == 2 else _scatter, found, distinct(paths))
+    blocks = map(_estimate if yoda_version == 2 else _scatter, found, map(Distinct("{}_{}"), paths))
     data = "\n".join([f"{SIGNATURE} {__version__}\n", *blocks]).encode()
     path.write_bytes(gzip.compress(data, 6, mtime=0) if path.suffix.lower() == ".gz" else data)
 
@@ -64,7 +64,7 @@ def _block(interval: Interval, path: str, kind: str, version: int, body: str) ->
         "Unit": interval.unit,
         "Method": method_text(band),
         "Flags": band.flag_summary(),
-        "Notes": " ".join(describe_band(band)["notes"]),
+        "Notes": " ".join(band.notes),
     }
     lines = [
         f"{key}: {text if key in ('Path', 'Type') else _quoted(text)}"

@@ -11,8 +11,8 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 
@@ -20,9 +20,11 @@ from mhou_hep.core.arrays import Array
 from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms.axes import edge_tolerance
 
-#: The most characters that a text file may hold, after decompression.
-MOST_CHARACTERS = 1_000_000_000
-_UNMEASURED = 1 << 27  # characters of a gzipped file that are read without measuring it first
+#: The most bytes that a text file may hold, after decompression.
+MOST_BYTES = 1_000_000_000
+#: No number is larger, so that squares and products stay finite.
+LARGEST = 1e100
+_UNMEASURED = 1 << 27  # bytes of a gzipped file that are read without measuring it first
 _HEAD = 16384
 _in_view: ContextVar[tuple[Path | None, str]] = ContextVar("in_view", default=(None, ""))
 # Fortran writes a D for double precision, and drops the letter before a three-digit exponent.
@@ -32,10 +34,9 @@ _MOST_KEPT_BINS = 1000
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[IO[str]]:
-    opener = gzip.open if _is_gzipped(path) else open
+def _opened(path: Path) -> Iterator[BufferedIOBase]:
     try:
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+        with gzip.open(path) if _is_gzipped(path) else open(path, "rb") as file:  # noqa: PTH123
             yield file
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
@@ -48,23 +49,27 @@ def _is_gzipped(path: Path) -> bool:
     return str(path).lower().endswith(".gz")
 
 
+def _decoded(data: bytes) -> str:
+    """As a file in text mode gives it, in a third of the time."""
+    text = data.decode("utf-8-sig", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 def read_text(path: Path) -> str:
     """The text of a UTF-8 file, which can be gzipped, with plain line ends and no BOM."""
     with _opened(path) as file:
         size = os.fstat(file.fileno()).st_size
         if _is_gzipped(path):
-            if len(text := file.read(_UNMEASURED)) < _UNMEASURED:
-                return text
+            if len(data := file.read(_UNMEASURED)) < _UNMEASURED:
+                return _decoded(data)
             # Only unpacking tells the size, and nothing is kept until that is known.
-            size, text = _UNMEASURED, ""
-            while size <= MOST_CHARACTERS and (more := len(file.read(1 << 20))):
+            size, data = _UNMEASURED, b""
+            while size <= MOST_BYTES and (more := len(file.read(1 << 20))):
                 size += more
             file.seek(0)
-        if size > MOST_CHARACTERS:
-            raise MhouError(
-                f"{path} is larger than the limit of {MOST_CHARACTERS:g} characters. Split it."
-            )
-        return file.read()
+        if size > MOST_BYTES:
+            raise MhouError(f"{path} is larger than the limit of {MOST_BYTES:g} bytes. Split it.")
+        return _decoded(file.read())
 
 
 def head(path: Path) -> str:
@@ -73,7 +78,7 @@ def head(path: Path) -> str:
     if known is path:
         return text
     with _opened(path) as file:
-        return file.read(_HEAD)
+        return _decoded(file.read(_HEAD))
 
 
 @contextlib.contextmanager
@@ -92,20 +97,28 @@ def line_number(text: str, offset: int) -> int:
 
 
 def parse_number(word: str, place: object) -> float:
-    """One finite number, in C or Fortran notation. An error names ``place``."""
-    try:
-        number = float(_all_exponents(word)) if "_" not in word and word.isascii() else None
-    except ValueError:
-        number = None
-    if number is not None and math.isfinite(number):
+    """One number of at most 1e100 in size, in C or Fortran notation. An error names ``place``."""
+    number = _float(word) if "_" not in word and word.isascii() else None
+    if number is not None and abs(number) <= LARGEST:
         return number
-    if number is not None:
+    if number is not None and math.isfinite(number):
+        cause = "is too large to be real. Mend that line"
+    elif number is not None:
         cause = "is not finite, so the run has failed there. Run it again"
     elif word and set(word) == {"*"}:
         cause = "is a number that overflowed its Fortran field. Write the file with a wider format"
     else:
         cause = "is not a number. Mend that line"
     raise MhouError(f'{place}: "{word[:40]}" {cause}.')
+
+
+def _float(word: str) -> float | None:
+    for spell in (str, _all_exponents):
+        try:
+            return float(spell(word))
+        except ValueError:
+            continue
+    return None
 
 
 def parse_table(
@@ -153,15 +166,11 @@ def _row(comment: str) -> re.Pattern[str]:
 
 
 def _plain_exponents(text: str) -> str:
-    return text.replace("D", "E").replace("d", "e")
+    return text.replace("D", "E").replace("d", "e") if "D" in text or "d" in text else text
 
 
 def _all_exponents(text: str) -> str:
-    return _BARE_EXPONENT.sub(_with_letter, _plain_exponents(text))
-
-
-def _with_letter(match: re.Match[str]) -> str:
-    return f"{match[1]}E{match[2]}"
+    return _BARE_EXPONENT.sub(r"\1E\2", _plain_exponents(text))
 
 
 def _numbers(
@@ -176,7 +185,8 @@ def _numbers(
             )
         except ValueError:
             continue
-        sound = np.count_nonzero(np.isfinite(table)) == table.size
+        # The first test is quicker. NaN fails both.
+        sound = np.vdot(table, table) <= LARGEST**2 or np.abs(table).max() <= LARGEST
         return table if sound and (allowed is None or table.shape[1] in allowed) else None
     return None
 
