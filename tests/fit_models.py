@@ -8,6 +8,8 @@ from scipy import special
 import mhou_hep as mhou
 from mhou_hep.core.distribution import Plateau
 
+ONE_SIGMA = special.erf(np.sqrt(0.5))
+
 
 def quantile(z, n):
     """The quantile of a unit plateau with ``n`` known coefficients (arXiv:1409.5036, eq. 2.12)."""

@@ -17,12 +17,12 @@ import numpy as np
 from mhou_hep import Bins, MhouError, __version__
 from mhou_hep.core import Array, Displayed, Summary
 from mhou_hep.histograms import atomic
-from mhou_hep.inference import Nuisances, Poisson
+from mhou_hep.inference import Nuisances, Poisson, Process
 
 from ._bridge import formulae
 from ._bridge.files import sources
 from ._bridge.formulae import number
-from ._bridge.parts import Channel, Identifiers, Process, channels_of
+from ._bridge.parts import Channel, Identifiers, channels_of
 from ._bridge.portable import TailLoss, loss_summary, templates
 
 __all__ = ["Datacard", "write"]

@@ -14,12 +14,12 @@ from typing import Any
 
 import mhou_hep
 from mhou_hep import MhouError
-from mhou_hep.inference import Poisson
+from mhou_hep.inference import Poisson, Process
 
 from ._bridge import formulae
 from ._bridge.files import sources, write_json
 from ._bridge.formulae import number
-from ._bridge.parts import Channel, Identifiers, Process, channels_of
+from ._bridge.parts import Channel, Identifiers, channels_of
 
 __all__ = ["document", "write"]
 

@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse, stats
 
 import mhou_hep as mhou
-from fit_models import heavy_band, heavy_yield, quantile, spectrum
-from mhou_hep.inference import ONE_SIGMA, nuisances
+from fit_models import ONE_SIGMA, heavy_band, heavy_yield, quantile, spectrum
+from mhou_hep.inference import nuisances
 
 MODELS = ("full", "none", "smooth", "migration")
 SERIES = spectrum(6)[3]

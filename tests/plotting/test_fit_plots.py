@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import mhou_hep as mhou
-from fit_models import spectrum
-from mhou_hep.inference import ONE_SIGMA, Poisson, Sample
+from fit_models import ONE_SIGMA, spectrum
+from mhou_hep.inference import Poisson, Sample
 from mhou_hep.plotting import fits
 
 plt = pytest.importorskip("matplotlib.pyplot")

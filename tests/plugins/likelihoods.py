@@ -8,7 +8,8 @@ from scipy.optimize import brentq
 from scipy.special import erf
 
 import mhou_hep as mhou
-from mhou_hep.inference import ONE_SIGMA, Poisson, Sample, nuisances
+from fit_models import ONE_SIGMA
+from mhou_hep.inference import Poisson, Sample, nuisances
 
 #: pyhf 0.7 validates through an interface that jsonschema has deprecated.
 quiet_pyhf = pytest.mark.filterwarnings("ignore:.*RefResolver.*:DeprecationWarning")

@@ -8,7 +8,8 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import poisson
 
 import mhou_hep as mhou
-from mhou_hep.inference import ONE_SIGMA, Poisson, Sample, nuisances
+from fit_models import ONE_SIGMA
+from mhou_hep.inference import Poisson, Sample, nuisances
 from mhou_hep_plugins.pyhf import add_band, global_optimizer
 from plugins.likelihoods import (
     CASES,
@@ -146,7 +147,30 @@ def test_second_minimum_is_reported_and_found(name, observed):
     pyhf.set_backend("numpy", name)
     assert significance(exact) == pytest.approx(np.sqrt(brute), abs=2e-3)
     pyhf.set_backend("numpy", global_optimizer(name))
-    assert significance(exact) == pytest.approx(np.sqrt(brute), abs=2e-3)
+    assert significance(exact, search_tails=False) == pytest.approx(np.sqrt(brute), abs=2e-3)
+
+
+def test_cabinetry_finds_the_second_minimum():
+    cabinetry = pytest.importorskip("cabinetry")
+    exact = add_band(workspace(10000, 1000, 11500), narrow(), sample="background")
+    like, model = Poisson([11500], background=narrow(), signal=[1000]), exact.model()
+    found = cabinetry.fit.significance(model, exact.data(model))
+    assert found.observed_significance == pytest.approx(like.significance(), abs=2e-3)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_the_search_follows_the_other_modifiers(shared):
+    norm = {"name": "qcd" if shared else "n", "type": "normsys", "data": {"lo": 0.999, "hi": 1.001}}
+    spec = workspace(10000, 1000, 11500, extra=[] if shared else [norm])
+    spec["channels"][0]["samples"].append({"name": "rest", "data": [100.0], "modifiers": [norm]})
+    theory = nuisances(narrow(), name="qcd")
+    norms = {norm["name"]: (0.999, 1.001)}
+    samples = [Sample(theory, norm={} if shared else norms), Sample([100.0], norm=norms)]
+    exact = add_band(spec, theory, sample="background")
+    if shared:  # The normalisation moves half an event, and the native model leaves it out.
+        samples[1] = np.array([100.0])
+    like = Poisson([11500], background=samples, signal=[1000])
+    assert significance(exact) == pytest.approx(like.significance(), abs=5e-3)
 
 
 @pytest.mark.parametrize("correlation", ["none", "smooth"])
@@ -159,14 +183,24 @@ def test_global_optimizer_with_several_nuisances(correlation):
     assert significance(exact) == pytest.approx(like.significance(), abs=5e-3)
 
 
-def test_the_search_keeps_the_users_settings_and_other_models_results():
+@pytest.mark.parametrize("name", ["scipy", "minuit"])
+def test_the_search_leaves_the_optimizer_and_other_models_alone(name, monkeypatch):
+    pytest.importorskip("iminuit")
     plain = pyhf.Workspace(workspace(extra=[LUMI]))
-    pyhf.set_backend("numpy", own := pyhf.optimize.scipy_optimizer(tolerance=1e-3))
-    before = pyhf.infer.mle.fit(plain.data(plain.model()), plain.model())
+    model, own = plain.model(), getattr(pyhf.optimize, f"{name}_optimizer")(tolerance=1e-3)
+    pyhf.set_backend("numpy", own)
+    calls, logpdf, mixin = [], model.logpdf, type(own).__base__
+    model.logpdf = lambda pars, data: calls.append(pars.tolist()) or logpdf(pars, data)
+
+    def evaluations():
+        calls.clear()
+        return pyhf.infer.mle.fit(plain.data(model), model).tolist(), list(calls)
+
     add_band(plain, theory_of("full"), sample="background").model()
-    assert (pyhf.optimizer.name, pyhf.optimizer.tolerance) == ("scipy", 1e-3)
-    assert type(own) is pyhf.optimize.scipy_optimizer
-    assert (pyhf.infer.mle.fit(plain.data(plain.model()), plain.model()) == before).all()
+    assert pyhf.get_backend()[1] is own
+    with_bands = evaluations()
+    monkeypatch.setattr(mixin, "minimize", mixin.minimize.__wrapped__)
+    assert evaluations() == with_bands
 
 
 def test_global_optimizer_gives_pyhfs_own_results():

@@ -59,9 +59,9 @@ class Theory:
 
     def __init__(self, theory: Nuisances, label: str, way_out: str) -> None:
         self.theory, self.central = theory, theory.central.ravel()
-        self.down, self.up = theory.response.shift(np.array([[-1.0], [1.0]]))
+        self.down, self.up = theory.edges
         self.counts = None
-        if theory.response.heavy:
+        if theory.heavy:
             law: Any = theory.band.distribution
             if not isinstance(law, Plateau):
                 raise MhouError(

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Addition:
 
 def modifier(pyhf: Any, additions: Sequence[Addition]) -> tuple[Any, Any]:
     """The builder and the applier for a ``modifier_set``."""
-    return partial(_Builder, pyhf, additions), partial(_Applier, pyhf)
+    return partial(_Builder, pyhf, additions), partial(Applier, pyhf)
 
 
 class _Builder:
@@ -84,9 +84,26 @@ class _Builder:
         return self.additions
 
 
-class _Applier:
+class Part(NamedTuple):
+    """A band in one model."""
+
+    theory: Nuisances
+    #: The places of its nuisances among the parameters, of its sample, and of its bins.
+    at: Any
+    row: int
+    bins: slice
+    scale: Array
+    nominal: Array
+    least: Array
+
+
+class Applier:
+    """pyhf adds what this gives to the samples, and then multiplies by their factors."""
+
     name = TYPE
     op_code = "addition"
+    #: Whether fits of this model search the tails, whichever of pyhf's optimizers makes them.
+    search_tails = False
 
     def __init__(
         self,
@@ -102,11 +119,11 @@ class _Applier:
         self.parts = []
         for addition in builder_data:
             theory, nominal = addition.theory, addition.nominal
-            row = pdfconfig.samples.index(addition.sample)
-            cells = (0, row, slice(None), pdfconfig.channel_slices[addition.channel])
             at = np.array([pdfconfig.par_slice(name).start for name in theory.names])
+            row = pdfconfig.samples.index(addition.sample)
+            bins = pdfconfig.channel_slices[addition.channel]
             least = np.where(theory.positive & (nominal > 0), _LEAST * nominal, -np.inf)
-            self.parts.append((theory, at, cells, addition.scale, nominal, least))
+            self.parts.append(Part(theory, at, row, bins, addition.scale, nominal, least))
 
     def apply(self, pars: Any) -> Array:
         """The shifts, shaped (modifier, sample, batch, bin)."""
@@ -116,7 +133,14 @@ class _Applier:
                 'Call pyhf.set_backend("numpy"), or use .portable().'
             )
         shifts, points = np.zeros(self.shape), pars.reshape(self.shape[2], -1)
-        for theory, at, cells, scale, nominal, least in self.parts:
+        for theory, at, row, bins, scale, nominal, least in self.parts:
             yields = theory.at_latent(theory.latent(points[:, at])) * scale
-            shifts[cells] = np.maximum(yields, least) - nominal
+            shifts[0, row, :, bins] = np.maximum(yields, least) - nominal
         return shifts
+
+
+def applier_of(model: Any) -> Applier | None:
+    """That of a model's bands, if it is a pyhf model in which some have heavy tails."""
+    appliers = getattr(getattr(model, "main_model", None), "modifiers_appliers", {})
+    applier = appliers.get(TYPE)
+    return applier if applier and any(part.theory.heavy for part in applier.parts) else None

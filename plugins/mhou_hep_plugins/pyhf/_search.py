@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import copy
-from collections.abc import Iterator
-from functools import cache
+import functools
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,125 +13,143 @@ import numpy as np
 from mhou_hep import MhouError
 from mhou_hep.core import Array, require, warn
 
-from .._bridge.formulae import REACH
-from ._modifier import TYPE
+from ._modifier import applier_of
+from ._native import best_point, free_poi
 
-#: Two minima need a pull of 1.7 standard deviations, even with the heaviest tails.
-_PULL = 1.5
-#: How many of the worst bins give a direction to try, and how far to go along it.
-_WORST, _LADDER = 3, np.linspace(0, REACH, 71)
+#: The points at which to look for a ridge between a start and the best fit so far.
+_BETWEEN = np.array([0, 0.1, 0.25, 0.45, 0.7, 1])[:, None]
 
 
 def global_optimizer(name: str = "scipy", **options: Any) -> Any:
     """A pyhf optimizer that also searches the tails of the bands for a lower minimum.
 
-    Use it as ``pyhf.set_backend("numpy", global_optimizer())``. ``name`` is "scipy" or "minuit",
-    and the options are those of pyhf's optimizer. With several modes the search is no proof.
+    It is for models made with ``search_tails=False``, which leave pyhf's own classes untouched:
+    ``pyhf.set_backend("numpy", global_optimizer())``. ``name`` is "scipy" or "minuit", and the
+    options are those of pyhf's optimizer.
     """
     pyhf = require("pyhf", extra="pyhf")
     if name not in ("scipy", "minuit"):
         raise MhouError(f'pyhf has the optimizers "scipy" and "minuit", and no "{name}".')
-    return _searching(getattr(pyhf.optimize, f"{name}_optimizer"))(**options)
+    base = getattr(pyhf.optimize, f"{name}_optimizer")
+    minimize = _searching(inspect.unwrap(base.minimize), always=True)
+    members = {"__slots__": (), "minimize": minimize, "always": True}
+    return type("Global", (base,), members)(**options)
 
 
-def search_tails_by_default(pyhf: Any) -> None:
-    """Let pyhf's current optimizer search the tails, unless it is the user's own."""
-    backend, optimizer = pyhf.get_backend()
-    if backend.name == "numpy" and type(optimizer).__module__.startswith("pyhf."):
-        base: Any = type(optimizer)
-        optimizer = copy.copy(optimizer)
-        optimizer.__class__ = _searching(base)
-        pyhf.set_backend(backend, optimizer)
+def search_tails_of(model: Any) -> None:
+    """Let every fit of this model search the tails.
+
+    pyhf gives a model no say in how it is fitted, and cabinetry makes its own optimizers. So the
+    method that they all inherit gets a wrapper, which passes any other model straight on.
+    """
+    if applier := applier_of(model):
+        applier.search_tails = True
+        _wrap(_mixin())
 
 
-@cache
-def _searching(base: Any) -> Any:
-    """The subclass of one of pyhf's optimizers that restarts in the tails."""
-    pyhf = require("pyhf", extra="pyhf")
+def _mixin() -> Any:
+    return require("pyhf.optimize.mixins", extra="pyhf").OptimizerMixin
 
-    class Global(base):  # type: ignore[misc]
-        __slots__ = ()
-        searches_tails = True
 
-        def minimize(
-            self,
-            objective: Any,
-            data: Any,
-            pdf: Any,
-            init_pars: Any,
-            par_bounds: Any,
-            fixed_vals: Any = None,
-            **settings: Any,
-        ) -> Any:
-            local = super().minimize
-            if TYPE not in getattr(getattr(pdf, "main_model", None), "modifiers_appliers", ()):
-                return local(objective, data, pdf, init_pars, par_bounds, fixed_vals, **settings)
+@functools.cache
+def _wrap(mixin: Any) -> None:
+    mixin.minimize = _searching(mixin.minimize, always=False)
 
-            def fit(start: Array) -> tuple[float, Array, Any]:
-                found = local(objective, data, pdf, list(start), par_bounds, fixed_vals, **settings)
-                pars = found[0] if isinstance(found, tuple) else found
-                pars = pars[:, 0] if pars.ndim > 1 else pars  # beside their uncertainties
-                return objective(pars, data, pdf).item(), pars, found
 
-            first, bounds = np.array(init_pars, dtype=float), np.array(par_bounds, dtype=float).T
-            for at, value in fixed_vals or ():
-                first[at] = bounds[:, at] = value
-            best, bases = fit(first), [first]
-            while True:
-                before = best[0]
-                for base in (*bases, best[1]):
-                    for valleys in _valleys(pdf, data, base, bounds):
-                        for start in valleys[np.abs(valleys - best[1]).max(axis=1) > 0.05]:
-                            # The first fit stands if pyhf cannot settle from another start.
-                            with contextlib.suppress(pyhf.exceptions.FailedMinimization):
-                                best = min(best, fit(start), key=lambda found: found[0])
-                if not best[0] < before - 1e-2:
-                    return best[2]
-                bases = []
+def _searching(local: Callable[..., Any], *, always: bool) -> Callable[..., Any]:
+    @functools.wraps(local)
+    def minimize(
+        self: Any,
+        objective: Any,
+        data: Any,
+        pdf: Any,
+        init_pars: Any,
+        par_bounds: Any,
+        fixed_vals: Any = None,
+        *more: Any,
+        **settings: Any,
+    ) -> Any:
+        def fit(start: Any) -> Any:
+            return local(
+                self, objective, data, pdf, start, par_bounds, fixed_vals, *more, **settings
+            )
 
-    return Global
+        applier = applier_of(pdf)
+        if applier is None or not (always or applier.search_tails):
+            return fit(init_pars)
+        first, bounds = np.array(init_pars, dtype=float), np.array(par_bounds, dtype=float).T
+        for at, value in fixed_vals or ():
+            first[at] = bounds[:, at] = value
+        others = bounds[0] < bounds[1]
+        others[np.concatenate([part.at for part in applier.parts])] = False
+        near = functools.partial(best_point, pdf, applier, data, bounds)
+        if set(np.flatnonzero(others)) <= {free_poi(pdf)}:
+            with contextlib.suppress(_failure()):
+                return fit(list(near(first)))
+        return _lowest(fit, lambda pars: objective(pars, data, pdf).item(), near, first)
+
+    return minimize
+
+
+def _failure() -> Any:
+    return require("pyhf", extra="pyhf").exceptions.FailedMinimization
+
+
+def _lowest(
+    fit: Callable[[Any], Any],
+    cost: Callable[[Array], float],
+    near: Callable[[Array], Array],
+    first: Array,
+) -> Any:
+    """pyhf's result for the lowest minimum, where the other parameters have a say in it.
+
+    They may take up a tension that the tails would bear better, so the tails are tried with those
+    parameters where they start, and wherever a fit leaves them.
+    """
+
+    def settled(start: Array) -> tuple[float, Array, Any]:
+        found = fit(list(start))
+        pars = found[0] if isinstance(found, tuple) else found
+        pars = pars[:, 0] if pars.ndim > 1 else pars  # beside their uncertainties
+        return cost(pars), pars, found
+
+    best, bases = settled(first), [first]
+    while True:
+        before = best[0]
+        for start in map(near, (*bases, best[1])):
+            if _ridge(cost, start, best[1]):
+                # The first fit stands if pyhf cannot settle from another start.
+                with contextlib.suppress(_failure()):
+                    best = min(best, settled(start), key=lambda found: found[0])
+        if not best[0] < before - 1e-2:
+            return best[2]
+        bases = []
+
+
+def _ridge(cost: Callable[[Array], float], start: Array, end: Array) -> bool:
+    """Whether two points are apart, and the straight way is not downhill all along."""
+    if np.abs(start - end).max() < 0.05:
+        return False
+    with np.errstate(all="ignore"):
+        return not np.all(np.diff([cost(x) for x in start + _BETWEEN * (end - start)]) < 0)
 
 
 def warn_of_second_minimum(model: Any, data: list[float]) -> None:
-    """Warn if a local fit to these data could end in the wrong minimum."""
+    """Warn if a local fit to these data, without signal or with the nominal one, could go wrong."""
     backend, optimizer = require("pyhf", extra="pyhf").get_backend()
-    if model.batch_size or backend.name != "numpy" or getattr(optimizer, "searches_tails", False):
+    applier, config = applier_of(model), model.config
+    if applier is None or model.batch_size or backend.name != "numpy":
         return
-    base, bounds = (
-        np.array(model.config.suggested_init()),
-        np.array(model.config.suggested_bounds()),
-    )
-    bases = np.tile(base, (2, 1))
-    if model.config.poi_name:
-        bases[0, model.config.poi_index] = 0
-    if any(len(valleys) > 1 for own in bases for valleys in _valleys(model, data, own, bounds.T)):
-        warn(
-            "These data give the profile a second minimum, far in the tail of a band. pyhf's and "
-            "cabinetry's fits can miss it, and then overstate a significance. Call "
-            'pyhf.set_backend("numpy", mhou_hep_plugins.pyhf.global_optimizer()) first.'
-        )
-
-
-def _valleys(model: Any, data: Any, base: Array, bounds: Array) -> Iterator[Array]:
-    """The minima along each ray from ``base`` that moves a hard-pulled bin towards its count."""
-    applier = model.main_model.modifiers_appliers.get(TYPE)
-    expected, data = model.expected_actualdata(base), np.asarray(data, dtype=float)
-    pulls = (data[: expected.size] - expected) / np.sqrt(np.maximum(expected, 1e-9))
-    for theory, at, (*_, bins), *_ in applier.parts if applier else ():
-        own = np.where(theory.sigma.ravel() > 0, pulls[bins], 0)
-        if not theory.response.heavy or np.linalg.norm(own) < _PULL:
-            continue
-        worst = np.argsort(-np.abs(own))[:_WORST]
-        picks = np.zeros((worst.size, own.size))
-        picks[np.arange(worst.size), worst] = np.sign(own[worst])
-        # Many small pulls can add up, so the last ray follows all bins at once.
-        rays = np.vstack([picks, own * theory.sigma.ravel()]) @ theory.mixing
-        rays = rays[rays.any(axis=1)]
-        for ray in np.unique((rays / np.linalg.norm(rays, axis=1)[:, None]).round(12), axis=0):
-            points = np.tile(base, (_LADDER.size, 1))
-            points[:, at] += np.outer(_LADDER, ray)
-            points = points.clip(*bounds)
-            with np.errstate(all="ignore"):
-                costs = np.array([-model.logpdf(point, data).item() for point in points])
-            costs = np.pad(np.where(np.isnan(costs), np.inf, costs), 1, constant_values=np.inf)
-            yield points[(costs[1:-1] < costs[:-2]) & (costs[1:-1] <= costs[2:])]
+    if isinstance(optimizer, _mixin()) and (applier.search_tails or hasattr(optimizer, "always")):
+        return
+    poi, nominal = np.arange(config.npars) == config.poi_index, np.array(config.suggested_init())
+    for base in (np.where(poi, 0.0, nominal), nominal):
+        bounds = np.where(poi, base, np.transpose(config.suggested_bounds()))
+        end = best_point(model, applier, data, bounds, base)
+        if _ridge(lambda pars: -model.logpdf(pars, data).item(), base, end):
+            warn(
+                "These data give the profile a second minimum, far in the tail of a band. A local "
+                "fit can miss it, and then overstate a significance. Leave search_tails on, and "
+                "use one of pyhf's optimizers."
+            )
+            return

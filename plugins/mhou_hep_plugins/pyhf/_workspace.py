@@ -19,7 +19,7 @@ from mhou_hep.inference import Nuisances, nuisances
 from .._bridge.files import sources, write_json
 from .._bridge.portable import TailLoss, linear, loss_summary, templates
 from ._modifier import TYPE, Addition, modifier
-from ._search import search_tails_by_default, warn_of_second_minimum
+from ._search import search_tails_of, warn_of_second_minimum
 
 #: How far, relatively, a sample may lie from the central values of its band.
 _ROUNDING = 1e-3
@@ -64,8 +64,8 @@ class BandWorkspace(Displayed):
         """The ``pyhf.Model`` with the exact bands.
 
         The options are those of ``pyhf.Workspace.model``, such as ``batch_size``,
-        ``measurement_name`` and ``patches``. With ``search_tails``, pyhf's current optimizer
-        becomes a `global_optimizer` with the same settings. Models without bands are not affected.
+        ``measurement_name`` and ``patches``. With ``search_tails``, each fit of this model by
+        pyhf or cabinetry also looks for a lower minimum in the tails. No other model is affected.
         """
         pyhf = require("pyhf", extra="pyhf")
         others = options.pop("modifier_set", None) or pyhf.modifiers.histfactory_set
@@ -84,7 +84,7 @@ class BandWorkspace(Displayed):
         listed = model.config.modifiers
         listed[:] = sorted({*listed, *((name, "histosys") for name in names)})
         if search_tails:
-            search_tails_by_default(pyhf)
+            search_tails_of(model)
         return model
 
     def data(self, model: Any, include_auxdata: bool = True) -> list[float]:

@@ -14,14 +14,13 @@ from .likelihood.results import (
 )
 from .likelihood.toys import Toys
 from .measurements.measurement import Measurement, MeasurementReader, read_measurement
+from .model.processes import Process
 from .model.samples import Rate, Sample
 from .morphing.rate import Morphing
 from .poisson import Poisson
 from .theory.nuisance import Nuisances, Total, nuisances
-from .theory.response import ONE_SIGMA
 
 __all__ = [
-    "ONE_SIGMA",
     "Breakdown",
     "Estimate",
     "Fit",
@@ -36,6 +35,7 @@ __all__ = [
     "Morphing",
     "Nuisances",
     "Poisson",
+    "Process",
     "Rate",
     "Sample",
     "Total",

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from mhou_hep.core.arrays import Array, Mask
+from mhou_hep.core.arrays import Array
 from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms import is_cross_section
 
@@ -19,10 +18,8 @@ from .likelihood.questions import Likelihood
 from .likelihood.results import Estimate
 from .model.building import Channel, build
 from .model.noise import Counts
-from .model.samples import Contents, Sample, listed, with_strength
-from .morphing.rate import Morphing
-from .solver.newton import Solution
-from .solver.valleys import revisit
+from .model.processes import Process, processes
+from .model.samples import Contents, listed, with_strength
 
 
 class Poisson(Likelihood):
@@ -72,8 +69,6 @@ class Poisson(Likelihood):
             ]
         else:
             channels = [_channel("", observed, background, signal)]
-        for channel in channels:
-            channel.samples = [_settled(channel, *pair, correlation) for pair in channel.samples]
         model = build(channels, correlation, independent=True)
         if not model.kept.any():
             raise MhouError(
@@ -94,12 +89,9 @@ class Poisson(Likelihood):
                     "positive: merge bins, leave that one out, or add the missing background."
                 )
 
-    def _minimum(self, start: Array, moving: Mask) -> Solution:
-        return revisit(self, super()._minimum(start, moving), moving)
-
-    def held(self, at: Sequence[int], values: Array) -> Solution:
-        """The minima with the parameters ``at`` held at each row of ``values``."""
-        return revisit(self, super().held(at, values), self.moving(at))
+    def processes(self) -> dict[str, list[Process]]:
+        """The samples of each channel with their uncertainties. A lone channel is called ""."""
+        return processes(self.channels, self.model)
 
     def fisher(
         self, /, *, observed: bool = False, nuisances: Treatment = "profile", **point: float
@@ -125,15 +117,6 @@ class Poisson(Likelihood):
             profiles them with each theory band read as the Gaussian of the same 68.27% interval.
         """
         return Box(self, priors, nuisances).log_evidence()
-
-
-def _settled(channel: Channel, label: str, sample: Sample, correlation: Any) -> tuple[str, Sample]:
-    """All terms of a `Morphing` share their nuisances, so it must make those itself."""
-    if not isinstance(sample.contents, Morphing):
-        return label, sample
-    name = "_".join(filter(None, ["mhou", channel.name, label]))
-    chosen = correlation if sample.correlation is None else sample.correlation
-    return label, replace(sample, contents=sample.contents.settled(chosen, name), correlation=None)
 
 
 def _of(channel: str) -> str:

@@ -12,9 +12,10 @@ from mhou_hep.core.arrays import Array, finite
 from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms import axes as binning
 from mhou_hep.histograms import is_cross_section
-from mhou_hep.inference import ONE_SIGMA, Fit, Gaussian, Impacts, Likelihood, Nuisances
+from mhou_hep.inference import Fit, Gaussian, Impacts, Likelihood, Nuisances
 from mhou_hep.inference.model.building import Channel
 from mhou_hep.inference.model.samples import Contents
+from mhou_hep.inference.theory.response import ONE_SIGMA
 
 from . import style
 

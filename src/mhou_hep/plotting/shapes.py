@@ -12,7 +12,9 @@ from mhou_hep.core.arrays import finite
 from mhou_hep.core.errors import MhouError, require
 from mhou_hep.histograms import Bins
 from mhou_hep.histograms import axes as binning
-from mhou_hep.inference.shapes import JEFFREYS, LEVELS, Forecast, Posterior
+from mhou_hep.inference.shapes import Forecast, Posterior
+from mhou_hep.inference.shapes.bayes import JEFFREYS
+from mhou_hep.inference.shapes.posterior import LEVELS
 
 from . import style
 

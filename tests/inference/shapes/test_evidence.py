@@ -6,6 +6,7 @@ from scipy import integrate, optimize, special, stats
 
 import mhou_hep as mhou
 from mhou_hep.inference import Sample, nuisances, shapes
+from mhou_hep.inference.shapes.posterior import LEVELS
 
 POINTS = [(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1), (1, 1)]
 
@@ -123,7 +124,7 @@ def test_regions_of_a_gaussian():
         signal=[Sample([1e4, 1e4], factor="a"), Sample([0, 5e3], factor="b")],
     )
     found = shapes.posterior(like, a=(-100, 100), b=(-100, 100))
-    for sigmas, level in enumerate(shapes.LEVELS, 1):
+    for sigmas, level in enumerate(LEVELS, 1):
         area = np.pi * 2 * stats.chi2.ppf(level, 2)
         assert found.region(level).size == pytest.approx(area, rel=0.01)
         assert_allclose(found.marginal("a").region(level).intervals, [[-sigmas, sigmas]], 5e-3)
@@ -133,7 +134,7 @@ def test_regions_of_a_gaussian():
 def test_disconnected_regions():
     rate = morphing(lambda a, b: [1e6 * a * a + 1, 1e6 * (1 + b) ** 2], ("a", "b"))
     like = mhou.Poisson(rate.at(a=1), signal=rate)
-    found = shapes.posterior(like, a=(-10, 10), b=0).region(shapes.LEVELS[1])
+    found = shapes.posterior(like, a=(-10, 10), b=0).region(LEVELS[1])
     assert_allclose(found.intervals, [[-1.001, -0.999], [0.999, 1.001]], atol=1e-5)
     pieces = shapes.posterior(like, a=(-10, 10), b=(-10, 10)).region().pieces
     assert_allclose(pieces.mean(axis=2), [[-1, -2], [-1, 0], [1, -2], [1, 0]], atol=1e-4)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,8 @@ class Box:
             if values.size != 2:
                 raise MhouError(f"The prior of {name} has {values.size} values. Give (low, high).")
         self.low, self.high = np.reshape(list(ranges.values()), (-1, 2)).T
-        self.surface = Surface(like, list(ranges), held, nuisances)
+        self.names, self.held = list(ranges), held
+        self.surface = Surface(like, self.names, held, nuisances)
         if len(ranges) > 3 and self.surface.treatment == "marginalise":
             raise MhouError(
                 f"Nuisances are marginalised under at most 3 flat priors, and there are "
@@ -68,7 +70,12 @@ class Box:
             cost = self.surface(np.empty((1, 0)))[0]
             return cubature.Integral(-float(cost), 0.0, np.empty((2, 0, 0)))
         tolerance, most = _EFFORT[self.surface.treatment]
-        return cubature.mean(self.surface, self.low, self.high, tolerance=tolerance, most=most)
+        mean = partial(cubature.mean, low=self.low, high=self.high, most=most)
+        if not self.surface.levels_off or self.low.size > 3:
+            return mean(self.surface, tolerance=tolerance)
+        # Narrow peaks cannot be seen from afar on that surface, but they can with Gaussian bands.
+        guide = Surface(self.surface.like, self.names, self.held, "gaussian")
+        return mean(self.surface, tolerance=tolerance, partition=mean(guide, tolerance=1).partition)
 
     def log_evidence(self) -> Estimate:
         """ln of the probability of the data, with its numerical error."""

@@ -32,6 +32,8 @@ class Integral(NamedTuple):
     error: float
     #: The lower and upper corners of the cells that matter, shaped (2, cells, dimensions).
     cells: Array
+    #: The corners and sizes of all cells in the unit cube, from which another integral can start.
+    partition: tuple[Array, Array] | None = None
 
 
 @functools.cache
@@ -57,7 +59,15 @@ def _product(dimensions: int) -> tuple[Array, Array]:
     return np.reshape(grid, (dimensions, -1)).T, np.array(weights).T
 
 
-def mean(cost: Cost, low: Array, high: Array, *, tolerance: float, most: int) -> Integral:
+def mean(
+    cost: Cost,
+    low: Array,
+    high: Array,
+    *,
+    tolerance: float,
+    most: int,
+    partition: tuple[Array, Array] | None = None,
+) -> Integral:
     """Integrate to a relative ``tolerance``, but stop refining after ``most`` evaluations."""
 
     def unit(points: Array) -> Array:
@@ -67,7 +77,7 @@ def mean(cost: Cost, low: Array, high: Array, *, tolerance: float, most: int) ->
         if len(low) > 3:
             found = _by_particles(unit, len(low))
         else:
-            found = _by_cells(unit, len(low), tolerance, most)
+            found = _by_cells(unit, *(partition or _quartered(len(low))), tolerance, most)
     return found._replace(cells=low + found.cells * (high - low))
 
 
@@ -99,11 +109,15 @@ def _halved(corner: Array, size: Array, axis: Array) -> tuple[Array, Array]:
     return np.vstack([corner, corner + cut]), np.vstack([size - cut] * 2)
 
 
-def _by_cells(cost: Cost, dimensions: int, tolerance: float, most: int) -> Integral:
+def _quartered(dimensions: int) -> tuple[Array, Array]:
     corner, size = np.zeros((1, dimensions)), np.ones((1, dimensions))
     for axis in range(max(dimensions, 2)):
         corner, size = _halved(corner, size, np.full(len(size), axis % dimensions))
-    state, spent, each = _survey(cost, corner, size), 0, len(_product(dimensions)[0])
+    return corner, size
+
+
+def _by_cells(cost: Cost, corner: Array, size: Array, tolerance: float, most: int) -> Integral:
+    state, spent, each = _survey(cost, corner, size), 0, len(_product(size.shape[1])[0])
     while True:
         corner, size, logs, doubts, axes = state
         total = np.logaddexp.reduce(logs)
@@ -121,7 +135,9 @@ def _by_cells(cost: Cost, dimensions: int, tolerance: float, most: int) -> Integ
         new = _survey(cost, *_halved(corner[split], size[split], axes[split]))
         state = [np.concatenate([old[~split], n]) for old, n in zip(state, new, strict=True)]
     matter = logs > total - 13
-    return Integral(float(total), error, np.array([corner, corner + size])[:, matter])
+    return Integral(
+        float(total), error, np.array([corner, corner + size])[:, matter], (corner, size)
+    )
 
 
 def _by_particles(cost: Cost, dimensions: int) -> Integral:

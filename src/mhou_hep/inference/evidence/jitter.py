@@ -53,13 +53,13 @@ def sources(like: Likelihood) -> Iterator[Source]:
     for channel in like.channels.values():
         for name, sample in channel.samples:
             given = sample.contents
-            parts = given.components if isinstance(given, Rate) else [given]
-            own = [next(terms) for _ in parts]
             if isinstance(given, Morphing):
+                own = [next(terms) for _ in given.table]
                 if (roots := given.noise()) is not None:
                     yield Source(own, roots, given)
                 continue
-            for term, part in zip(own, parts, strict=True):
+            for part in given.components if isinstance(given, Rate) else [given]:
+                term = next(terms)
                 if (errors := Contents.of(part, name).errors) is not None and errors.any():
                     yield Source([term], errors.reshape(-1, 1, 1))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -14,7 +15,7 @@ from mhou_hep.core.errors import MhouError, warn
 from ..likelihood.questions import Likelihood
 from ..solver import marginal
 from ..solver.search import minimise
-from . import views
+from . import anchors, views
 
 #: What to do with the nuisances. "gaussian" profiles them, with each theory band read as the
 #: Gaussian of the same 68.27% interval; "fixed" leaves them at their nominal values.
@@ -22,6 +23,8 @@ Treatment = Literal["marginalise", "profile", "gaussian", "fixed"]
 #: Points whose -ln L lies this far above the lowest are negligible in any integral.
 _FAR = 20.0
 _SAMPLES = 1024
+#: Up to this many points are all integrated, as the differences of a curvature need.
+_FEW = 16
 #: The factor by which the sample grows at each stage of an approach.
 _STAGE = 6.0
 
@@ -51,9 +54,20 @@ class Surface:
         self.moving = like.moving([*range(like.model.free), *map(like.position, point)])
         if self.treatment == "fixed" or not self.moving.any():
             self.treatment, self._templates = "fixed", Templates(self.like, self.x)
-        #: The lowest cost so far, where it was found, and its numerical error.
-        self.lowest, self.best, self.error = np.inf, self.x[self.at], 0.0
+        #: Whether costs far above the lowest are only lower bounds. See `_approached`.
+        self.levels_off = self.treatment != "fixed" and self.like.model.heavy_modes > 1
+        #: The lowest cost so far, and where it was found.
+        self.lowest, self.best = np.inf, self.x[self.at]
         self._least_volume = np.inf
+        self._integrals: list[tuple[Array, Array]] = []
+
+    @property
+    def error(self) -> float:
+        """The numerical error of the costs so far, averaged with the likelihood as the weight."""
+        if not self._integrals or self.lowest == np.inf:
+            return 0.0
+        costs, errors = map(np.concatenate, zip(*self._integrals, strict=True))
+        return float(np.average(errors, weights=np.exp(costs.min() - costs)))
 
     def rows(self, values: Array) -> Array:
         """All parameters."""
@@ -78,7 +92,7 @@ class Surface:
         minimum is a lower bound, so most rows far from the peak end early. They get that bound.
         """
         cost, matter = self.like.problem.cost(x), np.ones(len(x), dtype=bool)
-        if sum(group.mixing.shape[1] for group in self.like.model.groups) < 2:
+        if not self.levels_off:
             return cost, matter
         tension = np.nan_to_num(cost, posinf=0)
         best = self.like.problem.solve(x[[np.argmin(cost)]], self.moving)[0].cost[0]
@@ -98,22 +112,40 @@ class Surface:
         near = cost < min(self.lowest, cost.min()) + _FAR
         if failed := int(np.sum(near & ~converged)):
             warn(f"At {failed} points the nuisances did not converge. ln L may be too low there.")
+        if self.levels_off and len(self.at) < 4:
+            # A jump between a bound and a true cost would look like the flank of a peak.
+            np.minimum(cost, min(self.lowest, cost.min()) + 2 * _FAR, out=cost, where=cost < np.inf)
         if self.treatment == "profile" or not np.isfinite(cost).any():
             return cost
-        # The integral is the costly part. Where it cannot matter, the profile stands in for it.
+        return self._integrated(x, cost, matter)
+
+    def _integrated(self, x: Array, cost: Array, matter: Mask) -> Array:
+        """The integral is the costly part. Where it cannot matter, the profile stands in for it."""
         found, lowest = cost.copy(), self.lowest
         done, todo = np.zeros(len(x), dtype=bool), np.arange(len(x)) == np.argmin(cost)
         while todo.any():
-            for some in blocks(int(todo.sum()), 64):
-                at = np.flatnonzero(todo)[some]
-                found[at], deviations = marginal.integrate(problem, x[at], self.moving, _SAMPLES)
-                if found[at].min() < lowest:
-                    lowest = found[at].min()
-                    self.error = float(np.linalg.norm(deviations[np.argmin(found[at])]))
-            done |= todo
+            rows = x[todo]
+            if self.levels_off and len(rows) > _FEW:
+                # The volume of the nuisances changes far more slowly than their profile.
+                found[todo], errors = anchors.corrected(
+                    rows[:, self.at], cost[todo], lowest, partial(self._integrals_at, rows)
+                )
+            else:
+                found[todo], errors = self._integrals_at(rows, np.arange(len(rows)))
+            self._integrals.append((found[todo], errors))
+            done, lowest = done | todo, min(lowest, found[todo].min())
             self._least_volume = min(self._least_volume, (found - cost)[done].min())
             todo = matter & ~done & (cost + self._least_volume < lowest + _FAR)
         return np.where(done, found, cost + self._least_volume)
+
+    def _integrals_at(self, x: Array, rows: Any) -> tuple[Array, Array]:
+        costs, errors = np.empty((2, len(rows)))
+        for some in blocks(len(rows), 64):
+            costs[some], deviations = marginal.integrate(
+                self.like.problem, x[rows[some]], self.moving, _SAMPLES
+            )
+            errors[some] = np.linalg.norm(deviations, axis=1)
+        return costs, errors
 
     def curvature(self, values: Array) -> Array:
         """The second derivatives of the cost at one point."""
@@ -145,7 +177,8 @@ class Surface:
 
     def _rises(self, values: Array, moves: Array) -> Array:
         self.lowest = np.inf
-        cost = self(values + np.vstack([0 * values, moves, -moves]))
+        points = values + np.vstack([0 * values, moves, -moves])
+        cost = np.concatenate([self(points[some]) for some in blocks(len(points), _FEW)])
         return (cost[1:] - cost[0]).reshape(2, -1).sum(axis=0)  # type: ignore[no-any-return]
 
 
@@ -154,13 +187,8 @@ class Templates:
 
     def __init__(self, like: Likelihood, x: Array) -> None:
         model, noise = like.model, like.problem.noise
-        self.rates = model.rates
-        offsets = np.cumsum([1, *(rate.weights(x[None, at])[0].size for rate, at in model.rates)])
-        table = np.zeros((offsets[-1], model.size))
-        for term in model.terms:
-            row = 0 if term.weight is None else offsets[term.weight[0]] + term.weight[1]
-            table[row, term.bins] += term.value(x[None], 1.0)[0]
-        table = np.vstack([table, like.problem.observed])
+        self.weights = model.weights
+        table = np.vstack([model.table(x), like.problem.observed])
         merged = isinstance(noise, views.Merged)
         table = noise.projection.merge(table) if merged else table[:, model.kept]  # type: ignore[attr-defined]
         self.used = table[:-1].any(axis=1)
@@ -172,10 +200,7 @@ class Templates:
         self.constant = pulls @ pulls / 2 - self.counts.sum()
 
     def __call__(self, x: Array) -> Array:
-        weights = np.hstack(
-            [np.ones((len(x), 1)), *(r.weights(x[:, at])[0] for r, at in self.rates)]
-        )
-        weights = np.ascontiguousarray(weights[:, self.used])
+        weights = np.ascontiguousarray(self.weights(x)[:, self.used])
         cost: Array = weights @ self.totals + self.constant
         size = 8 + 2**13 // (1 + self.counts.size + self.empty.shape[1]) * 8
         room = np.empty((min(size, len(x)), self.counts.size))

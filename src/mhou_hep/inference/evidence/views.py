@@ -124,8 +124,17 @@ class Merged(Noise):
 
     independent = signed = False
 
-    def __init__(self, projection: Projection) -> None:
-        self.projection, self.counts = projection, Counts(projection.counts > 0)
+    def __init__(self, projection: Projection, counts: Noise | None = None) -> None:
+        self.projection, self.counts = projection, counts or Counts(projection.counts > 0)
+
+    def softer(self) -> list[Noise]:
+        return [Merged(self.projection, counts) for counts in self.counts.softer()]
+
+    def for_sampling(self) -> Noise:
+        return Merged(self.projection, self.counts.for_sampling())
+
+    def margins(self, expected: Array, observed: Array) -> Array | None:
+        return self.counts.margins(*map(self.projection.merge, (expected, observed)))
 
     def costs(self, expected: Array, observed: Array) -> Array:
         return self.counts.costs(*map(self.projection.merge, (expected, observed)))
@@ -138,7 +147,7 @@ class Merged(Noise):
         merge = self.projection.merge
         return super().information(merge(jacobian), divide(merge(weights), self.projection.counts))
 
-    def reach(self, expected: Array, change: Array, observed: Array) -> Array:
+    def reach(self, expected: Array, change: Array, observed: Array) -> Array | float:
         return self.counts.reach(*map(self.projection.merge, (expected, change, observed)))
 
     def draw(self, expected: Array, rng: np.random.Generator) -> Array:

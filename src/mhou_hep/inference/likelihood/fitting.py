@@ -21,7 +21,8 @@ from ..model.yields import Model
 from ..solver import marginal
 from ..solver.curvature import covariance
 from ..solver.newton import Problem, Solution
-from ..solver.search import minimise, poor, retry
+from ..solver.search import minimise
+from ..solver.valleys import from_neighbours, lowest, revisit
 from .results import Fit
 
 _UNSETTLED = "the search for the minimum did not converge"
@@ -68,6 +69,15 @@ class Fitting:
         """Where each nuisance's constraint peaks: at zero, except for toys and Asimov data."""
         pairs = zip(self.names, self.problem.centres[0].tolist(), strict=True)
         return dict(list(pairs)[self.model.free :])
+
+    def centred(self, /, **centres: float) -> Self:
+        """The same likelihood with the constraints of these nuisances peaking at other values."""
+        row = self.problem.centres.copy()
+        for name, value in centres.items():
+            if (at := self.position(name)) < self.model.free:
+                raise MhouError(f'"{name}" is a free parameter, and has no constraint to move.')
+            row[0, at] = finite(value, name, ())
+        return self.with_problem(centres=row)
 
     @property
     def bounds(self) -> dict[str, tuple[float, float]]:
@@ -189,38 +199,8 @@ class Fitting:
     def lowest(self) -> Solution:
         """The global minimum, as one row. Its cost is -ln L, less that of a perfect fit."""
         if self._lowest is None:
-            self._lowest = self._minimum(self.vector(), self.moving())
+            self._lowest = lowest(self.problem, self.vector()[None], self.moving())
         return self._lowest
-
-    def _minimum(self, start: Array, moving: Mask) -> Solution:
-        model, problem = self.model, self.problem
-        found = minimise(problem, start[None], moving)
-        free = np.flatnonzero(moving[0, : model.free])
-        modes = sum(group.mixing.shape[1] for group in model.groups)
-        if free.size and (modes > 1 or any(block.heavy for block in model.blocks)):
-            # Several heavy tails can each absorb another tension, at distant free values.
-            widths = self.widths(found.x[0], moving)[free]
-            distances = [3, 6, 12, 25] if poor(problem, found)[0] or model.size < 30 else [4]
-            offsets = np.outer([-1, 1], distances).ravel()
-            rows, which = np.arange(free.size * offsets.size), free.repeat(offsets.size)
-            starts, held = found.x.repeat(rows.size, axis=0), moving.repeat(rows.size, axis=0)
-            starts[rows, which] += np.outer(widths, offsets).ravel()
-            held[rows, which] = False
-            others = minimise(problem, problem.clipped(starts), held).x
-            if retry(problem, found, moving, 0 * rows, others).any():
-                found = minimise(problem, found.x, moving)
-        return found
-
-    def widths(self, x: Array, moving: Mask | None = None) -> Array:
-        """Rough errors of the dense parameters at ``x``, to set the scale of a search."""
-        problem = replace(self.problem, bounds=None)
-        step = problem.newton(x[None], self.moving() if moving is None else moving)
-        matrix, free = step.information[0], np.arange(self.model.free)
-        # A parameter that enters as a square has no slope at zero, and only the curvature helps.
-        matrix[free, free] = np.maximum(matrix[free, free], step.hessian[0, free, free])
-        matrix += np.diag(1e-12 * np.abs(matrix.diagonal()) + 1e-100)
-        widths = np.sqrt(np.abs(np.linalg.inv(matrix).diagonal()))
-        return np.where(widths < 1e40, widths, 1.0)
 
     def fit(self, /, **fixed: float) -> Fit:
         """The global minimum, with the parameters that are given held fixed.
@@ -228,7 +208,7 @@ class Fitting:
         A fit that fails gives a warning, and a result that is not ``valid`` and says why.
         """
         model, moving = self.model, self.moving(map(self.position, fixed))
-        found = self._minimum(self.vector(**fixed), moving) if fixed else self.lowest()
+        found = lowest(self.problem, self.vector(**fixed)[None], moving) if fixed else self.lowest()
         x, notes = found.x[0], []
         matrix, variances = covariance(self.problem, x, moving[0])
         at_bound = np.zeros(x.size, dtype=bool)
@@ -279,7 +259,8 @@ class Fitting:
             start[:, rest] += shifts * 2 / longest
             self.problem.clipped(start)
         start[:, at] = values
-        found = settled(minimise(self.problem, start, moving))
+        found = revisit(self.problem, minimise(self.problem, start, moving), moving)
+        found = settled(from_neighbours(self.problem, found, moving))
         if self._lowest is not None and found.cost.min() < self._lowest.cost[0] - 1e-5:
             lower = self.problem.clipped(found.x[[np.argmin(found.cost)]])
             self._lowest.adopt(np.zeros(1, dtype=int), minimise(self.problem, lower, self.moving()))

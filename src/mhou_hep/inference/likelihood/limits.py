@@ -11,6 +11,7 @@ import numpy as np
 from mhou_hep.core.arrays import Array, divide, finite
 from mhou_hep.core.errors import MhouError
 
+from ..solver.curvature import widths
 from .fitting import Fitting, as_range
 from .results import Estimate
 
@@ -63,9 +64,12 @@ def own_range(like: Fitting, at: int) -> tuple[float, float]:
     return like.bounds.get(like.names[at], (-math.inf, math.inf))
 
 
-def _centre(like: Fitting, at: int) -> tuple[float, float]:
-    x = like.lowest().x[0]
-    return float(x[at]), float(like.widths(x)[at]) if at < like.model.dense else 1.0
+def _centre(like: Fitting, at: int, frozen: Any = ()) -> tuple[float, float]:
+    """The best value of a parameter, and its rough error with those at ``frozen`` held."""
+    x = like.lowest().x
+    if at >= like.model.dense:
+        return float(x[0, at]), 1.0
+    return float(x[0, at]), float(widths(like.problem, x, like.moving(frozen))[0, at])
 
 
 def profile_interval(like: Fitting, at: int, level: float, frozen: Any = ()) -> tuple[float, float]:
@@ -75,9 +79,7 @@ def profile_interval(like: Fitting, at: int, level: float, frozen: Any = ()) -> 
     """
     from scipy.special import ndtri
 
-    (best, width), held = _centre(like, at), [at, *frozen]
-    if len(frozen):
-        width = float(like.widths(like.lowest().x[0], like.moving(frozen))[at])
+    (best, width), held = _centre(like, at, frozen), [at, *frozen]
 
     def excess(places: Array) -> Array:
         values = np.repeat(like.lowest().x[:, held], places.size, axis=0)

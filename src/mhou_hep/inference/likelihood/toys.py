@@ -16,6 +16,7 @@ from mhou_hep.core.errors import MhouError
 from ..model.noise import Counts
 from ..solver.newton import Problem, Solution, take
 from ..solver.search import minimise
+from ..solver.valleys import lowest
 from ..theory.mixing import check_dense
 from .fitting import Fitting, settled
 from .results import Estimate
@@ -70,7 +71,7 @@ class Toys(Generic[L]):
     def _minima(self, fixed: dict[int, float]) -> Solution:
         start = np.tile(self.truth, (len(self), 1))
         start[:, list(fixed)] = list(fixed.values())
-        return settled(minimise(self.problem, start, self.like.moving(fixed)))
+        return settled(lowest(self.problem, start, self.like.moving(fixed)))
 
     @cached_property
     def _best(self) -> Solution:
@@ -89,6 +90,9 @@ class Toys(Generic[L]):
     def scan(self, name: str, value: float) -> Array:
         """-2 delta ln L of each toy's profile at one value."""
         held = self._minima({self.like.position(name): float(finite(value, name, ()))})
+        if (rows := np.flatnonzero(held.cost < self._best.cost - 1e-5)).size:
+            own = self.problem.rows(rows)
+            self._best.adopt(rows, minimise(own, own.clipped(held.x[rows]), self.like.moving()))
         return np.maximum(2 * held.cost - self.chi2, 0)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from mhou_hep.core.arrays import Array, Mask, divide, finite
 from mhou_hep.core.band import Band
 from mhou_hep.core.errors import MhouError, warn
 
+from ..morphing.rate import Morphing
 from ..theory.mixing import check_dense
 from ..theory.nuisance import Nuisances, nuisances
 from ..theory.response import Normalisations
@@ -79,6 +80,11 @@ class _Builder:
             raise MhouError(f"There is no sample{where} to compare the data with.")
         for name, sample in channel.samples:
             label = f"{channel.name}_{name}" if channel.name else name
+            if isinstance(sample.contents, Morphing):
+                # All its terms share their nuisances, so it must make those itself.
+                chosen = self.correlation if sample.correlation is None else sample.correlation
+                own = sample.contents.settled(chosen, f"mhou_{label}")
+                sample = replace(sample, contents=own, correlation=None)
             rate: Any = sample.contents
             if not isinstance(rate, Rate) and callable(getattr(rate, "band", None)):
                 self.bare.append(label)
@@ -203,7 +209,7 @@ class _Builder:
 
         for name, term in local.items():
             assert term.theory is not None
-            add_block(name, term.theory.names, "theory", term.bins, term.theory.response.heavy)
+            add_block(name, term.theory.names, "theory", term.bins, term.theory.heavy)
         for channel, (names, _) in stats.items() if independent else ():
             add_block(channel, names, "experiment", channel.bins, False)
         position = {name: i for i, name in enumerate(self.kinds)}
@@ -224,7 +230,7 @@ class _Builder:
                 term.theory_rows = numbers[theory.name]
             else:
                 term.theory_rows = np.ascontiguousarray(theory.dense().T)
-                if theory.response.heavy:
+                if theory.heavy:
                     group = Group(term.theory_at, term.bins, term.theory_rows.T)
                     groups.setdefault(theory.name, group)
         rates = [(rate, place(rate.names)) for rate in self.rates]

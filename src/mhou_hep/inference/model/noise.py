@@ -9,6 +9,9 @@ import numpy as np
 from mhou_hep.core.arrays import Array, Mask
 from mhou_hep.core.errors import MhouError
 
+#: How far a fit lets the yield of an empty bin fall below zero.
+_WALL = 1e-6
+
 
 class Noise(ABC):
     """Arguments are shaped (points, bins); ``observed`` may have a single row for all points."""
@@ -38,6 +41,14 @@ class Noise(ABC):
         """Easier versions of the cost, whose minima lead step by step to this one's."""
         return []
 
+    def for_sampling(self) -> Noise:
+        """The version for integrals: its walls are hard, and its curvatures tell a width."""
+        return self
+
+    def margins(self, expected: Array, observed: Array) -> Array | None:
+        """How far each bin is from a wall that ends the likelihood; None if there is no wall."""
+        return None
+
     @abstractmethod
     def draw(self, expected: Array, rng: np.random.Generator) -> Array:
         """Toy data."""
@@ -55,11 +66,18 @@ class Counts(Noise):
 
     signed = False
 
-    def __init__(self, kept: Mask | None, wall: float = 1e-6) -> None:
+    def __init__(self, kept: Mask | None, wall: float = _WALL) -> None:
         self.kept, self.wall = None if kept is None or kept.all() else kept, wall
 
     def softer(self) -> list[Noise]:
         return [Counts(self.kept, wall) for wall in (1e-1, 1e-2, 1e-4)]
+
+    def for_sampling(self) -> Counts:
+        return _SampledCounts(self.kept)
+
+    def margins(self, expected: Array, observed: Array) -> Array | None:
+        empty = self._masked(observed == 0)
+        return np.where(empty, expected + _WALL, np.inf) if empty.any() else None
 
     def _regular(self, observed: Array) -> bool:
         return self.kept is None and bool(observed.all())
@@ -107,6 +125,21 @@ class Counts(Noise):
         return float(
             self._masked(xlogy(observed, observed) - observed - gammaln(observed + 1)).sum()
         )
+
+
+class _SampledCounts(Counts):
+    """Pressed against a wall by a force ``f``, the density falls off within ``1 / f`` of it.
+
+    That, and not the stiffness of the wall, is the width with which to draw samples.
+    """
+
+    def costs(self, expected: Array, observed: Array) -> Array:
+        return Counts(self.kept, 1e-4 * _WALL).costs(expected, observed)
+
+    def slopes(self, expected: Array, observed: Array) -> tuple[Array, Array]:
+        first, second = super().slopes(expected, observed)
+        pressed = (observed == 0) & (expected < 0)
+        return first, self._masked(np.where(pressed, (expected / _WALL) ** 2 / 2, second))
 
 
 class Errors(Noise):

@@ -257,6 +257,26 @@ class Model:
     #: The bins that count.
     kept: Mask
 
+    @property
+    def heavy_modes(self) -> int:
+        """The number of dense nuisances with heavy tails."""
+        return sum(group.mixing.shape[1] for group in self.groups)
+
+    def table(self, x: Array) -> Array:
+        """The yields that multiply each of `weights`, with the nuisances of the one point ``x``."""
+        sizes = [rate.weights(x[None, at])[0].size for rate, at in self.rates]
+        offsets = np.cumsum([1, *sizes])
+        table = np.zeros((offsets[-1], self.size))
+        for term in self.terms:
+            row = 0 if term.weight is None else offsets[term.weight[0]] + term.weight[1]
+            table[row, term.bins] += term.value(x[None], 1.0)[0]
+        return table
+
+    def weights(self, x: Array) -> Array:
+        """One, and then the weights of each rate. Times `table`, they give the total yields."""
+        own = (rate.weights(x[:, at])[0] for rate, at in self.rates)
+        return np.hstack([np.ones((len(x), 1)), *own])
+
     def parts(self, x: Array) -> list[Array]:
         """The yields of each term at the points ``x``, which are shaped (points, parameters)."""
         weights = [rate.weights(x[:, at])[0] for rate, at in self.rates]

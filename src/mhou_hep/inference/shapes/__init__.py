@@ -1,16 +1,14 @@
 """What multidimensional shapes can tell, with missing higher orders (arXiv:1702.05106)."""
 
 from ..evidence.box import gaussian_evidence
-from ..evidence.information import Information, RateAndShape, rate_and_shape
+from ..evidence.information import Information, rate_and_shape
 from ..evidence.jitter import MonteCarlo
-from .bayes import JEFFREYS, BayesFactor, Hypothesis, discovery, jeffreys
+from .bayes import BayesFactor, Hypothesis, discovery, jeffreys
 from .forecast import Forecast
-from .posterior import LEVELS, Posterior, Region, posterior
-from .ranking import Ranked, Ranking, rank_variables
+from .posterior import Posterior, Region, posterior
+from .ranking import Ranked, rank_variables
 
 __all__ = [
-    "JEFFREYS",
-    "LEVELS",
     "BayesFactor",
     "Forecast",
     "Hypothesis",
@@ -18,8 +16,6 @@ __all__ = [
     "MonteCarlo",
     "Posterior",
     "Ranked",
-    "Ranking",
-    "RateAndShape",
     "Region",
     "discovery",
     "gaussian_evidence",

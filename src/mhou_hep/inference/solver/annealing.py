@@ -33,7 +33,7 @@ class _Mixture:
         twins = np.abs(x[:, None] - x).max(axis=2) < 0.05
         x = x[~np.tril(twins, -1).any(axis=1)][:_MOST_MINIMA]
         free = at < problem.model.free
-        step = problem.newton(x, moving)
+        step = problem.for_sampling().newton(x, moving)
         # The curvature itself can vanish, and the information is at least that of the priors.
         values, vectors = spectrum(step.information[:, at[:, None], at])
         roots = 1.5 * vectors / np.sqrt(np.maximum(values, 1e-100))[:, None]
@@ -70,7 +70,7 @@ def annealed(problem: Problem, point: Array, moving: Mask, sets: int, size: int)
     def costs(theta: Array) -> Array:
         """That of the starting density, and what the likelihood adds to it."""
         x[:, at] = theta.reshape(len(x), -1)
-        first, whole = start.cost(x[:, at]), problem.cost(x)
+        first, whole = start.cost(x[:, at]), problem.for_sampling().cost(x)
         whole[(problem.clipped(x.copy()) != x)[:, at].any(axis=1)] = np.inf
         return np.stack([first, whole - first], axis=-1).reshape(sets, size, 2)
 

@@ -1,6 +1,8 @@
-"""The covariance at a minimum, from differences of the analytic gradient."""
+"""The errors of the parameters at a minimum."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,10 +11,22 @@ from mhou_hep.core.arrays import Array, Mask
 from .newton import Problem, spectrum
 
 
+def widths(problem: Problem, x: Array, moving: Mask) -> Array:
+    """Rough errors of the dense parameters at each row of ``x``, to set the scale of a search."""
+    step = replace(problem, bounds=None).newton(x, moving)
+    free, diagonal = slice(problem.model.free), np.einsum("pii->pi", step.information)
+    # A parameter that enters as a square has no slope at zero, and only the curvature helps.
+    diagonal[:, free] = np.maximum(diagonal, np.einsum("pii->pi", step.hessian))[:, free]
+    diagonal += 1e-12 * np.abs(diagonal) + 1e-100
+    found = np.sqrt(np.abs(np.einsum("pii->pi", np.linalg.inv(step.information))))
+    return np.where(found < 1e40, found, 1.0)
+
+
 def covariance(problem: Problem, x: Array, moving: Mask) -> tuple[Array, Array]:
     """The covariance of the dense parameters and the variance of all, at one point ``x``.
 
-    Fixed parameters get zero. Those that the likelihood does not confine get an infinite variance.
+    It comes from differences of the analytic gradient. Fixed parameters get zero, and those that
+    the likelihood does not confine get an infinite variance.
     """
     model, dense = problem.model, problem.model.dense
     rough = np.abs(problem.newton(x[None], moving[None]).hessian[0].diagonal())

@@ -69,8 +69,7 @@ def integrate(problem: Problem, best: Array, moving: Mask, samples: int) -> tupl
         ]
     cost, deviations = map(np.concatenate, zip(*parts, strict=True))
     deviations = np.nan_to_num(deviations)
-    modes = sum(group.mixing.shape[1] for group in model.groups)
-    if modes > 1 and dense.size > 1:
+    if model.heavy_modes > 1 and dense.size > 1:
         _second_opinion(problem, best, moving, samples, cost, deviations)
     return cost + _LOG_ROOT * moving[0, model.free :].sum(), deviations
 
@@ -115,6 +114,7 @@ def _nodes(block: Block) -> int:
 
 
 def _hessians(problem: Problem, x: Array, moving: Mask, at: Index) -> Array:
+    problem = problem.for_sampling()
     chunks = [problem.newton(x[some], moving).hessian for some in problem.chunks(len(x))]
     return np.concatenate(chunks)[:, at[:, None], at]
 
@@ -174,6 +174,24 @@ def _nuisance_rule(x: Array, pull: Array, width: Array, count: int) -> tuple[Arr
     return _rule(x, np.clip(2 * width, 1e-9, 2), low, high, count)
 
 
+def _with_twin(logs: Array, margins: Array | None) -> tuple[Array, Array]:
+    """ln of a rule's sum over ``logs[0]``, and of its coarser twin's over ``logs[-1]``.
+
+    Where ``margins`` changes sign between two nodes the integrand ends, and the last node before
+    that stands for all the way to the end.
+    """
+    sums = []
+    for step, terms in ((1, logs[0]), (2, logs[-1, ::2])):
+        shares: Any = 1.0
+        if margins is not None:
+            own = np.nan_to_num(margins[::step], posinf=1e100)
+            padded = np.concatenate([own[:1], own, own[-1:]])
+            sides = [np.where(n < 0, own / (own - n), 0.5) for n in (padded[:-2], padded[2:])]
+            shares = np.where(own < 0, 0, sides[0] + sides[1])
+        sums.append(_total(terms + np.log(step * shares)))
+    return sums[0], sums[1]
+
+
 def _total(logs: Array, axis: int = 0) -> Array:
     """``ln sum exp``."""
     top = np.nan_to_num(logs.max(axis=axis), neginf=0)
@@ -215,8 +233,13 @@ def _integrate(
             problem, x[matter], matter // points, moving, stiff, each, layers
         )
     fine, coarse = logs.reshape(2, nodes, points, _SETS) + weights[:, :, None]
-    total, scatter = _pooled(_total(fine))
-    twins = [_total(coarse), _total(fine[::2]) + math.log(2) * (nodes > 1)]
+    margins = None
+    if not moving.any() and nodes > 1:
+        margins = problem.noise.margins(model.expected(x), problem.observed)
+        margins = None if margins is None else margins.min(axis=1).reshape(nodes, points, 1)
+    sets, sparse = _with_twin(fine[None], margins) if nodes > 1 else (fine[0], fine[0])
+    total, scatter = _pooled(sets)
+    twins = [_total(coarse) if layers else sets, sparse]
     deviations = [_total(twin, axis=1) - math.log(_SETS) - total for twin in twins]
     return -total, np.column_stack([*deviations, scatter])
 
@@ -272,7 +295,7 @@ def _with_locals(
 ) -> Array:
     """ln of the integral over the local nuisances, shaped (fine and coarse, points)."""
     if not layers:
-        return np.tile(-problem.cost(x), (2, 1))
+        return np.tile(-problem.for_sampling().cost(x), (2, 1))
     logs = np.empty((2, len(x)))
     local = moving & (np.arange(x.shape[1]) >= problem.model.dense)
     work = max(math.prod(map(_nodes, own)) for own in layers) * problem.model.size
@@ -295,6 +318,7 @@ def _by_bin(problem: Problem, x: Array, moving: Mask, layers: Sequence[Block]) -
     weights = np.where(moving[:, block.at], weights, weights - _total(weights))
     nodes, moving = np.tile(x, (count, 1)), moving.copy()
     nodes[:, block.at], moving[:, block.at] = values.reshape(len(nodes), -1), False
+    margins = None
     if rest:
         # Far in a heavy tail a bin weighs nothing, and its fit would hold up those of all others.
         give = 1 + sum(local_information(problem, nodes, moving, other) for other in rest)
@@ -305,6 +329,9 @@ def _by_bin(problem: Problem, x: Array, moving: Mask, layers: Sequence[Block]) -
             inner[:, other.at] = moving[:, other.at] & useful
         logs = _by_bin(problem, problem.solve(nodes, inner)[0].x, moving, rest)
     else:
-        logs = -bin_costs(problem, nodes, block.bins)[None]
+        expected = problem.model.expected(nodes)
+        logs = -bin_costs(problem, nodes, block.bins, expected)[None]
+        if (margins := problem.noise.margins(expected, problem.observed)) is not None:
+            margins = margins[:, block.bins].reshape(values.shape)
     logs = np.nan_to_num(logs.reshape(-1, *values.shape) + weights, nan=-np.inf, neginf=-np.inf)
-    return np.array([_total(logs[0]), _total(logs[-1, ::2]) + math.log(2)])
+    return np.array(_with_twin(logs, margins))

@@ -77,6 +77,10 @@ class Problem:
             return self
         return replace(self, observed=take(self.observed, which), centres=take(self.centres, which))
 
+    def for_sampling(self) -> Problem:
+        """The problem as integrals over its parameters need it."""
+        return replace(self, noise=self.noise.for_sampling())
+
     def chunks(self, points: int) -> Iterator[slice]:
         """Groups of points that are small enough to stay in the cache."""
         model = self.model

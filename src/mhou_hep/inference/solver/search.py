@@ -65,7 +65,7 @@ def _search(problem: Problem, start: Array, moving: Mask) -> Solution:
     if len(model.starts) > 1 and moving[:, : model.free].any():
         starts = np.tile(model.starts[1:], (len(rows), 1))
         changed |= retry(problem, found, moving, rows.repeat(len(model.starts) - 1), starts)
-    modes = sum(group.mixing.shape[1] for group in model.groups)
+    modes = model.heavy_modes
     if modes == 1 and model.size <= _MOST_SWEPT:
         changed |= retry(problem, found, moving, *_swept(problem, found, moving))
         # A lone fit can afford to let the free parameters follow.
@@ -106,7 +106,7 @@ def poor(problem: Problem, found: Solution) -> Mask:
     return np.asarray(2 * found.cost > size + 2 * np.sqrt(2 * size))
 
 
-def _beatable(problem: Problem, found: Solution) -> Any:
+def beatable(problem: Problem, found: Solution) -> Any:
     """The poor rows; with few bins, even a fair fit can cost more than a nuisance far out."""
     return np.flatnonzero(poor(problem, found) | (found.cost > 4.5) & (problem.model.size < 10))
 
@@ -116,7 +116,7 @@ def _swept(problem: Problem, found: Solution, moving: Mask) -> tuple[Any, Array]
 
     Each bin whose yield nears zero bends the cost at its own place, which can give several.
     """
-    rows, at = _beatable(problem, found), np.r_[problem.model.groups[0].at][0]
+    rows, at = beatable(problem, found), np.r_[problem.model.groups[0].at][0]
     starts = [(rows[:0], found.x[:0])]
     for some in blocks(rows.size, 1 + 2**14 // found.x.shape[1]):
         each = rows[some].repeat(_SWEEP.size)
@@ -135,7 +135,7 @@ def _swept(problem: Problem, found: Solution, moving: Mask) -> tuple[Any, Array]
 def scatter(problem: Problem, count: int) -> Array:
     """Fixed starts, whose heavy-tailed nuisances lie from near the centre to far out."""
     starts = np.tile(problem.model.starts[0], (count, 1))
-    if sum(group.mixing.shape[1] for group in problem.model.groups) == 1:
+    if problem.model.heavy_modes == 1:
         out = 2 + 5 * (np.arange(count) + 0.5) / count
         starts[:, problem.model.groups[0].at] = (out * np.resize([1, -1], count))[:, None]
         return problem.clipped(starts)
@@ -152,7 +152,7 @@ def scatter(problem: Problem, count: int) -> Array:
 def _scattered(problem: Problem, found: Solution, moving: Mask) -> tuple[Any, Array]:
     """The best of many random starts for each poor fit: heavy tails can share a tension."""
     model = problem.model
-    rows = _beatable(problem, found)
+    rows = beatable(problem, found)
     if not rows.size:
         return rows, found.x[:0]
     # Small models can afford more starts.
@@ -238,9 +238,10 @@ def _absorbing(problem: Problem, x: Array, unit: Array, wanted: Array) -> Array:
     return np.where(enough.any(axis=1), _LADDER[enough.argmax(axis=1)], np.nan)
 
 
-def bin_costs(problem: Problem, x: Array, bins: slice) -> Array:
+def bin_costs(problem: Problem, x: Array, bins: slice, expected: Array | None = None) -> Array:
     """The cost of each bin of a channel, with that of its local nuisances."""
-    costs = problem.noise.costs(problem.model.expected(x), problem.observed)[:, bins]
+    expected = problem.model.expected(x) if expected is None else expected
+    costs = problem.noise.costs(expected, problem.observed)[:, bins]
     pulls = problem.pulls(x)
     for block in problem.model.blocks:
         if block.bins == bins:

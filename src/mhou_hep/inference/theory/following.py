@@ -12,25 +12,32 @@ from mhou_hep.core.band import Band
 from mhou_hep.histograms import Prediction
 
 from .nuisance import Nuisances, nuisances
-from .response import Jet, Response, kept_positive, positive_jet
+from .response import Jet, Response
 
 
 class _Signed(Response):
     """``sign`` times the shift of a positive term, which cannot fall by more than ``size``."""
 
     def __init__(self, own: Response, sign: Array, size: Array) -> None:
-        def shift(z: Array) -> Array:
-            return sign * (kept_positive(size, own.shift(z))[0] - size)
+        self.own, self.sign, self.size = own, sign, size
+        super().__init__(
+            band=own.band,
+            shift=lambda z: self.yields(np.zeros(1), z, False),
+            jet=lambda z: self.yield_jet(np.zeros(1), z, False),
+            heavy=own.heavy,
+        )
 
-        def jet(z: Array) -> Jet:
-            value, slope, bend = positive_jet(size, own.jet(z))
-            return sign * (value - size), sign * slope, sign * bend
+    # The constants cancel first, so that a yield far in the tail is not lost to rounding.
 
-        super().__init__(band=own.band, shift=shift, jet=jet, heavy=own.heavy)
-        vars(self)["_arguments"] = own, sign, size
+    def yields(self, central: Array, z: Array, positive: bool) -> Array:
+        return self.sign * self.own.yields(self.size, z, True) + (central - self.sign * self.size)
+
+    def yield_jet(self, central: Array, z: Array, positive: bool) -> Jet:
+        value, slope, bend = (self.sign * part for part in self.own.yield_jet(self.size, z, True))
+        return value + (central - self.sign * self.size), slope, bend
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Signed, vars(self)["_arguments"]
+        return _Signed, (self.own, self.sign, self.size)
 
 
 class Straight(Response):
@@ -52,6 +59,7 @@ def following(first: Nuisances, part: Prediction, *, square: bool) -> Nuisances:
     size = upright.central
     if not square:
         # An interference may change sign. Its fall is softened where that of the constant is.
-        size = np.maximum(size, divide(upright.sigma * first.central, first.sigma))
+        softened = divide(upright.sigma * first.central, first.sigma)
+        size = np.where(softened > size * (1 + 1e-9), softened, size)
     response = _Signed(upright.response, sign.ravel(), size.ravel())
     return replace(first, band=part.band(first.band.estimator), response=response, positive=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -12,11 +13,12 @@ from mhou_hep.core.errors import MhouError
 from mhou_hep.core.series import Series
 from mhou_hep.core.terms import flat
 
-#: The most numbers in a dense matrix over bins, and the most smooth modes.
+#: The most numbers in a dense matrix over bins, and the most smooth modes along one axis.
 MOST_ENTRIES = 25_000_000
 MOST_MODES = 1000
-#: The share of a bin's variance that the smooth modes may leave out, before rows are rescaled.
-_DROPPED = 1e-3
+#: A smooth mode is left out only if it moves no bin by this share of its band. Data can be a
+#: thousand times as precise as a band, and then see modes that its plot would never show.
+_NEGLIGIBLE = 1e-4
 
 
 def unit_rows(matrix: Array) -> Array:
@@ -75,31 +77,48 @@ def smooth(series: Series, length: Any) -> tuple[Array, Array]:
     if lengths.shape not in ((), (len(shape),)) or np.any(lengths < 1e-100):
         raise MhouError("length must be a positive number in the axis' unit, or one for each axis.")
     lengths = lengths * np.ones(len(shape))
-    centres = [
-        100.0 * np.arange(n) if e is None else (e[1:] + e[:-1]) / (2 * scale)
-        for e, n, scale in zip(edges, shape, lengths, strict=True)
+    # The kernel is a product over the axes, and so are its modes.
+    factors = [
+        None if e is None else _kernel_modes((e[1:] + e[:-1]) / (2 * scale))
+        for e, scale in zip(edges, lengths, strict=True)
     ]
-    size = math.prod(shape)
-    places = np.reshape(np.meshgrid(*centres, indexing="ij"), (len(shape), size))
-    # A pivoted Cholesky factor needs only as many columns of the kernel as there are modes.
+    peaks = [
+        np.ones(n) if modes is None else np.abs(modes).max(axis=0)
+        for modes, n in zip(factors, shape, strict=True)
+    ]
+    kept = np.argwhere(functools.reduce(np.multiply.outer, peaks, np.ones(())) > _NEGLIGIBLE)
+    check_dense(math.prod(shape), len(kept), '"smooth" at this length')
+    columns = np.ones((1, len(kept)))
+    for modes, n, chosen in zip(factors, shape, kept.T, strict=True):
+        own = (np.eye(n) if modes is None else modes)[:, chosen]
+        columns = (columns[:, None] * own).reshape(-1, len(kept))
+    # Rounding keeps the order of equal modes the same on every machine.
+    sizes = np.log(np.einsum("bm,bm->m", columns, columns)).round(4)
+    return unit_rows(columns[:, np.argsort(-sizes, kind="stable")]), lengths
+
+
+def _kernel_modes(places: Array) -> Array:
+    """The modes along one axis, shaped (bins, modes), the largest first.
+
+    A pivoted Cholesky factor needs only as many columns of the kernel as there are modes.
+    """
+    size = places.size
     rows, left, rank = np.empty((min(size, 16), size)), np.ones(size), 0
-    while left.max() > _DROPPED:
+    while left[pivot := int(np.argmax(left))] > _NEGLIGIBLE**2 / 100:
         if rank == MOST_MODES:
             raise MhouError(
-                f'"smooth" needs more than {MOST_MODES} modes at this length. '
+                f'"smooth" needs more than {MOST_MODES} modes along an axis at this length. '
                 'Raise length=, or use "none".'
             )
         if rank == len(rows):
-            check_dense(size, 2 * rank, '"smooth" at this length')
+            check_dense(size, rank + 1, '"smooth" at this length')
             rows = np.concatenate([rows, np.empty_like(rows)])
-        pivot = int(np.argmax(left))
-        square = ((places - places[:, [pivot]]) ** 2).sum(axis=0)
-        column = np.exp(-np.minimum(square, 160) / 2) - rows[:rank, pivot] @ rows[:rank]
-        rows[rank] = column / math.sqrt(left[pivot])
+        kernel = np.exp(-(np.minimum(np.abs(places - places[pivot]), 13) ** 2) / 2)
+        rows[rank] = (kernel - rows[:rank, pivot] @ rows[:rank]) / math.sqrt(left[pivot])
         left -= rows[rank] ** 2
         rank += 1
     rows = rows[:rank]
-    return unit_rows(_oriented(rows.T @ np.linalg.eigh(rows @ rows.T)[1][:, ::-1])), lengths
+    return _oriented(rows.T @ np.linalg.eigh(rows @ rows.T)[1][:, ::-1])
 
 
 def migration(series: Series, sigma: Array, total: float) -> Array:

@@ -18,7 +18,7 @@ from mhou_hep.core.summing import summed
 from mhou_hep.histograms import PredictionBand
 
 from . import mixing
-from .response import ONE_SIGMA, Response, kept_positive, positive_jet
+from .response import ONE_SIGMA, Response
 
 CORRELATIONS = ("full", "none", "smooth", "migration", "modes")
 _CHOICES = '"full", "smooth", "migration", "none" or a correlation matrix'
@@ -57,11 +57,10 @@ class Nuisances(Displayed):
     name: str | None
     shape_only: bool
     positive: bool
-    #: ``A`` as an array, or None for the identity. See `mixing`.
+    #: ``A`` as an array, or None for the identity.
     columns: Array | None
     #: What follows the name, for each nuisance.
     suffixes: tuple[str, ...]
-    #: The shift of each bin as a function of its ``z``.
     response: Response
     #: The correlation length of "smooth" along each axis.
     lengths: Array | None = None
@@ -98,11 +97,20 @@ class Nuisances(Displayed):
 
         return eye_array(self.central.size, format="csr")
 
+    @property
+    def heavy(self) -> bool:
+        """Whether the tails may outgrow a Gaussian's, which can give a fit a second minimum."""
+        return self.response.heavy
+
+    @cached_property
+    def edges(self) -> Array:
+        """The shifts to the ends of each 68.27% interval, shaped (down and up, flat bins)."""
+        return frozen(self.response.shift(np.array([[-1.0], [1.0]])))
+
     @cached_property
     def sigma(self) -> Array:
         """Half the 68.27% interval of each bin, before any renormalisation."""
-        down, up = self.response.shift(np.array([[-1.0], [1.0]]))
-        return self._shaped((up - down) / 2)
+        return self._shaped((self.edges[1] - self.edges[0]) / 2)
 
     def latent(self, theta: Array) -> Array:
         """``z`` on flat bins: shaped (..., bins), or (..., 1) if all bins have the same."""
@@ -123,18 +131,16 @@ class Nuisances(Displayed):
 
     def at_latent(self, z: Array) -> Array:
         """`yields` on flat bins, from the result of `latent`."""
-        central, shift = self.central.ravel(), self.response.shift(z)
-        found = kept_positive(central, shift)[0] if self.positive else central + shift
+        central = self.central.ravel()
+        found = self.response.yields(central, z, self.positive)
         if self.shape_only:
             found *= divide(central.sum(), found.sum(axis=-1, keepdims=True))
         return found
 
     def linearised(self, theta: Array) -> tuple[Array, Array, Array]:
         """Flat yields with two derivatives in each bin's own ``z``, at a fixed renormalisation."""
-        central, jet = self.central.ravel(), self.response.jet(self.latent(theta))
-        value, slope, bend = (
-            positive_jet(central, jet) if self.positive else (central + jet[0], *jet[1:])
-        )
+        central = self.central.ravel()
+        value, slope, bend = self.response.yield_jet(central, self.latent(theta), self.positive)
         if not self.shape_only:
             return value, slope, bend
         scale = divide(central.sum(), value.sum(axis=-1, keepdims=True))

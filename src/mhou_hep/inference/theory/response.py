@@ -34,6 +34,16 @@ class Response:
     def __reduce__(self) -> tuple[Any, ...]:
         return Response.of, (self.band,)
 
+    def yields(self, central: Array, z: Array, positive: bool) -> Array:
+        """The shifted contents."""
+        shift = self.shift(z)
+        return kept_positive(central, shift)[0] if positive else central + shift
+
+    def yield_jet(self, central: Array, z: Array, positive: bool) -> Jet:
+        """`yields` with their derivatives."""
+        jet = self.jet(z)
+        return positive_jet(central, jet) if positive else (central + jet[0], *jet[1:])
+
     @classmethod
     def of(cls, band: Band) -> Response:
         """The band's quantiles; for one without probabilities, its edges at ``z`` = -1 and 1."""
