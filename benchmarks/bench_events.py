@@ -1,5 +1,6 @@
 """Events, each with 9 scale weights.
 
+Rows that only fill start from checked `ScaleWeights`, which an analysis makes once for each chunk.
 Hist and the numpy floors form 18 sums for each bin, and we form 27: also the errors of the shifts.
 """
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,8 @@ from mhou_hep.core import CENTRAL
 from mhou_hep.events import Branches, Chunk, EventSource, Header, Options, need_branches
 from mhou_hep.histograms import open_root, root_errors
 
-#: The most bytes in a basket, after decompression. ROOT itself writes no larger one.
-LARGEST_BASKET = 1 << 30
+#: The most bytes in a basket, after decompression. ROOT itself can write little more.
+LARGEST_BASKET = 1_000_000_000
 _TREES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 _OWN_EVENTS = (
     "The totals are those of the events in the files, and do not hold if these were skimmed."
@@ -42,8 +42,7 @@ def read(path: Path, options: Options, branches: Collection[str], size: int) -> 
     file = open_root(path)
     with root_errors(path):
         tree = _tree(file, options.tree)
-        is_ttree = hasattr(tree, "common_entry_offsets")
-        names = set(tree.keys(full_paths=not is_ttree))
+        names = _names(tree, options, branches)
         weights = Branches(names, options, lambda name: _title(tree[name]))
         need_branches(branches, names)
         entries = int(tree.num_entries)
@@ -65,13 +64,24 @@ def read(path: Path, options: Options, branches: Collection[str], size: int) -> 
         yield Chunk(made, {name: arrays[name] for name in branches}, header)
 
 
+def _names(tree: Any, options: Options, wanted: Collection[str]) -> set[str]:
+    """The branches. Listing the inner fields of an RNTuple takes seconds, and is rarely needed."""
+    if hasattr(tree, "common_entry_offsets"):
+        return set(tree.keys(full_paths=False))
+    outer = set(tree.keys(recursive=False))
+    plain = not isinstance(options.labels, Mapping) and "." not in (options.nominal or "")
+    if plain and outer >= {options.branch or "LHEScaleWeight", *wanted}:
+        return outer
+    return set(tree.keys())
+
+
 def _slices(tree: Any, name: str, entries: int, size: int) -> Iterator[Any]:
     """One branch, ``size`` entries at a time. A basket of many chunks is not unpacked for each."""
     branch = tree[name]
     if hasattr(branch, "entry_offsets"):
         ends = branch.entry_offsets
-        for i in range(branch.num_baskets):
-            if not 0 <= (stated := branch.basket_uncompressed_bytes(i)) <= LARGEST_BASKET:
+        for i in range(branch.num_baskets - len(branch.embedded_baskets)):
+            if not 0 <= (stated := branch.basket_key(i).fObjlen) <= LARGEST_BASKET:
                 raise ValueError(
                     f'a basket of "{name}" states {stated} bytes; the limit is {LARGEST_BASKET}'
                 )

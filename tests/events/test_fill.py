@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import pickle
 
@@ -326,3 +327,22 @@ def test_weights_beyond_numbers_give_no_band_even_outside_the_selection(size):
 def test_wrong_options_are_named(options):
     with pytest.raises(mhou.MhouError, match=next(iter(options))):
         mhou.scale_weights({"weight": [1.0], "muR2": [1.2]}, **options)
+
+
+def test_random_expressions_fill_or_are_refused():
+    rng = np.random.default_rng(4)
+    arrays = {"n": np.array([2, 0], "u4"), "pt": ak.Array([[50.0, 20.0], []])}
+    weights = mhou.ScaleWeights([1, 2], [[2], [3]], [(2, 2)])
+    forms = ["({} / {})", "({} > {})", "({} & {})", "{}[{}]", "sum({})", "max({}, {})", "(not {})"]
+
+    def text(depth):
+        if not depth:
+            return rng.choice(["n", "pt", "0", "1e999"])
+        return rng.choice(forms).format(text(depth - 1), text(rng.integers(depth)))
+
+    filled = []
+    for _ in range(150):
+        with contextlib.suppress(mhou.MhouError):
+            filled.append(mhou.fill(AXIS, Expression(text(2))(arrays), weights=weights))
+    assert 20 < len(filled) < 150
+    assert all(np.isfinite(made.values(flow=True)).all() for made in filled)

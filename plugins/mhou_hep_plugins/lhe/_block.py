@@ -18,6 +18,7 @@ Array = NDArray[Any]
 ID = re.compile(r"""(?i)\b(?:id|name)\s*=\s*(["'])(.*?)\1""")
 _WIDEST = 64  # bytes in a number or a <wgt> tag
 _MOST_WEIGHTS = 1 << 24  # in one block. Only events that have none can claim more.
+_MOST_COMMENTS = 100_000  # in the header, or in one block
 _LOWER = np.uint64(0x2020202020202020)
 _WGT = re.compile(rb"(?i)<wgt\s([^<>]*)>([^<]*)")
 _BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
@@ -40,7 +41,11 @@ BRANCHES = (*_EVENT, *_PARTICLE, *_DERIVED)
 
 def without_comments(data: bytes) -> bytes:
     """With blanks for each comment, so that all else keeps its place and its line."""
-    return _COMMENT.sub(lambda found: found[0].translate(_BLANKS), data) if b"!" in data else data
+    if b"!" not in data:
+        return data
+    if data.count(b"<!--") > _MOST_COMMENTS:
+        raise MhouError(f"It has over {_MOST_COMMENTS} comments close together. Remove them.")
+    return _COMMENT.sub(lambda found: found[0].translate(_BLANKS), data)
 
 
 def _aligned_numbers(texts: Array) -> Array | None:

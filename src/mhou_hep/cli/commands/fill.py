@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from mhou_hep.cli.options import physics_options
+from mhou_hep.cli.options import physics_options, together
 
 
 def _axis(text: str, label: str) -> Any:
@@ -69,22 +69,17 @@ def _executor(workers: int | None, dask: bool) -> Iterator[Any]:
         yield None
 
 
-def result_options(function: Any) -> Any:
-    """What to write, and where. ``mhou merge`` has these too."""
-    for option in (
-        click.option("--cross-section", type=float, metavar="PB", help="That of the whole sample."),
-        click.option(
-            "--normalise",
-            type=click.Choice(["weights", "cross-section", "fixed-rate", "acceptance"]),
-            help="What the bins hold.  [default: pb if --cross-section is given, else sums of "
-            "weights, which add over jobs]",
-        ),
-        click.option(
-            "-o", "--output", required=True, metavar="FILE", help="A .root or .json file."
-        ),
-    ):
-        function = option(function)
-    return function
+#: What to write, and where. ``mhou merge`` has these too.
+result_options = together(
+    click.option("-o", "--output", required=True, metavar="FILE", help="A .root or .json file."),
+    click.option(
+        "--normalise",
+        type=click.Choice(["weights", "cross-section", "fixed-rate", "acceptance"]),
+        help="What the bins hold.  [default: pb if --cross-section is given, else sums of "
+        "weights, which add over jobs]",
+    ),
+    click.option("--cross-section", type=float, metavar="PB", help="That of the whole sample."),
+)
 
 
 def check_result(
