@@ -70,7 +70,7 @@ class Filled(Prediction):
             vars(made).update(vars(contents), totals=totals)
         return made
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, _protocol: Any) -> Any:
         return Filled.of, (self._sums or self._plain(), self.totals)
 
     def _plain(self) -> Prediction:
