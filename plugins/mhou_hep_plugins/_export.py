@@ -39,6 +39,9 @@ class Interval(NamedTuple):
         derived = self.band.prediction.derived
         if derived == "ratio":
             return "ratio"
+        width = name_and_unit(self.band, 0)[1] if len(self.band.axes) == 1 else ""
+        if self.density and self.band.unit and width.isalpha():
+            return f"{self.band.unit}/{width}"
         return f"{self.band.unit or ('fraction' if derived else 'content')} {per}".strip()
 
 
@@ -120,6 +123,10 @@ def bands_of(found: Iterable[Interval]) -> list[PredictionBand]:
     return list({id(interval.band): interval.band for interval in found}.values())
 
 
-def axis_label(axis: Any) -> str:
-    """The label, unless it is the one that hist fills in."""
-    return "" if not axis.label or axis.label.startswith("Axis ") else str(axis.label)
+def name_and_unit(band: PredictionBand, index: int) -> tuple[str, str]:
+    """Of one axis, from a label such as "pT [GeV]". A lone axis can take the band's name."""
+    label = str(band.axes[index].label or "")
+    label = "" if label.startswith("Axis ") else label  # hist fills this in
+    label = label or (band.name if len(band.axes) == 1 else "") or f"axis {index + 1}"
+    unit = re.search(r"(?<=\S) \[([A-Za-z][^][]*)\]$", label)
+    return (label[: unit.start()], unit[1]) if unit else (label, "")

@@ -55,7 +55,7 @@ class Span:
 
     def cut_off(self, sign: str, way_out: str = "Copy it again") -> MhouError:
         """The error for a file that ends too soon, as ``sign`` shows."""
-        return self.error(f"the file is cut off: {sign}. {way_out}", len(self.text.rstrip()))
+        return self.error(f"the file is cut off: {sign}. {way_out}", self.last_line())
 
     def table(self, columns: int | Sequence[int] | None, comment: str = "#") -> Array:
         """The rows of numbers."""
@@ -112,6 +112,12 @@ class Span:
         titles = list(self.scan(title))
         ends = [*(match.start() for match in titles[1:]), self.end]
         return [(m, self.part(m.end(), end)) for m, end in zip(titles, ends, strict=False)]
+
+    def last_line(self) -> int:
+        """Where the last line of the file that is not blank starts."""
+        near = max(len(self.text) - 10_000, 0)  # A copy of all the text would be slow.
+        end = near + len(tail) if (tail := self.text[near:].rstrip()) else len(self.text.rstrip())
+        return self.text.rfind("\n", 0, end) + 1
 
     def ends_in_blank_line(self) -> bool:
         """Whether the last line of the file is blank."""

@@ -117,7 +117,7 @@ def _load(path: Path, axes: list[str], members: int) -> Bins:
 
 
 def _table(file: Span, axes: list[str], members: int) -> Bins:
-    bounds, last = 2 * len(axes), file.text.rstrip().rfind("\n") + 1
+    bounds, last = 2 * len(axes), file.last_line()
     total = file.part(last, file.end).table([bounds + 2, bounds + members + 1])[0]
     if not axes:
         return totals(total[:1], total[-1:])[0]

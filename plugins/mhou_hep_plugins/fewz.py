@@ -118,7 +118,7 @@ class _File:
         """Refuse a file that ends within a line of numbers, or before the rows of a histogram."""
         self.span.need_whole_last_row()
         last = next(reversed(self.blocks.values()), None)
-        if not (last.text[last.start :].strip() if last else self.span.text.endswith("\n")):
+        if not (last.last_line() > last.start if last else self.span.text.endswith("\n")):
             raise self.span.cut_off("it ends before the rows of its histograms")
 
     def _need_total(self, span: Span, values: Array, errors: Array) -> None:

@@ -18,11 +18,11 @@ from mhou_hep.histograms import PredictionBand, edges_of
 
 from ._export import (
     Interval,
-    axis_label,
     bands_of,
     by_observable,
     intervals,
     method_text,
+    name_and_unit,
     one_line,
     rows,
 )
@@ -119,7 +119,8 @@ def _tables(found: list[Interval], digits: int) -> Iterator[str]:
     letters = {
         flag: chr(ord("a") + i) for i, flag in enumerate(Flag(np.bitwise_or.reduce(flags).item()))
     }
-    names = [axis_label(axis) or "bin" for axis in axes]
+    labels = (name_and_unit(first.band, i) for i in range(len(axes)))
+    names = [f"{name} [{unit}]" if unit else name for name, unit in labels]
     header = [*names, first.band.order, *["MC error"] * (first.errors is not None)]
     header += [*(interval.label for interval in found), *["flags"] * bool(letters)]
     cells: list[Any] = [map(" & ".join, product(*map(_bins, axes)))] * bool(axes) + _cells(

@@ -56,7 +56,7 @@ def recognises(path: Path) -> bool:
     layout = _layout(path)
     if layout != "bare" or _WORKING_NAME.fullmatch(stem(path)):
         return layout is not None
-    rows = [row.split()[1:] for row in read_text(path).rstrip().rsplit("\n", 2)[-2:]]
+    rows = [row.split()[1:] for row in read_text(path)[-2000:].split("\n") if row.strip()][-2:]
     return len(rows) == 2 and rows[0] == rows[1]
 
 

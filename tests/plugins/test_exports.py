@@ -258,3 +258,24 @@ def test_latex_has_distinct_edges_and_only_letters_that_it_knows(tmp_path):
     text = (tmp_path / "a.tex").read_text(encoding="utf-8")
     assert "$[1000.001, 1000.002)$" in text
     assert r"jets $\geq$ 2 é (U+65E5)" in text
+
+
+def test_the_unit_in_an_axis_label(tmp_path, written):
+    band = predicted(axes=[hist.axis.Variable(EDGES, flow=False, label="pT [GeV]")]).band("scale")
+    _, table = yaml.safe_load_all(written(band, "a.yaml", density=True, correlation=False))
+    assert table["independent_variables"][0]["header"] == {"name": "pT", "units": "GeV"}
+    assert table["dependent_variables"][0]["header"] == {"name": "SIG", "units": "pb/GeV"}
+    text = written(band, "a.tex", density=True)
+    assert "in pb/GeV." in text
+    assert "pT {[}GeV{]} & NLO" in text
+
+
+def test_one_large_observable_does_not_stop_a_whole_run(written):
+    ones, axes = np.ones(301), [hist.axis.Regular(301, 0, 1, flow=False)]
+    large = predicted(ones, 2 * ones, ones, 3 * ones, axes, name="large").band()
+    with pytest.warns(mhou.MhouWarning, match='"large" has 301 bins'):
+        text = written([predicted().band(), large], "a.yaml", correlation="full")
+    names = [table.get("name") for table in yaml.safe_load_all(text)]
+    assert names == [None, "pt", "pt_correlation_chbar_NLO", "large"]
+    with pytest.raises(mhou.MhouError, match="limited to 300"):
+        written(large, "a.yaml", correlation="full")

@@ -18,12 +18,12 @@ from mhou_hep.histograms import PredictionBand, edges_of, safe_names
 
 from .._export import (
     Interval,
-    axis_label,
     bands_of,
     by_observable,
     encodable,
     intervals,
     method_text,
+    name_and_unit,
     one_line,
     rows,
 )
@@ -75,7 +75,7 @@ def write(
     for own, name in zip(groups, safe_names(own[0].name[-40:] for own in groups), strict=True):
         tables.append(_values(name, intervals(own, levels, density=density)))
         if correlation is not False and own[0].central.size > 1:
-            tables += _correlations(name, own, correlation)
+            tables += _correlations(name, own, correlation, alone=len(groups) == 1)
     credit = f"Uncertainties from missing higher orders, estimated with mhou-hep {__version__}."
     documents = [_yaml({"comment": encodable(f"{comment} {credit}").strip()})]
     archive, files = path.name.lower().endswith((".zip", ".tar.gz", ".tgz")), {}
@@ -152,8 +152,8 @@ def _bins(band: PredictionBand, index: Any, suffix: str = "") -> Iterator[str]:
             items = _numbers(f"{{low: {_NUMBER}, high: {_NUMBER}}}", [edges[:-1], edges[1:]])
             items = items.replace("inf", ".inf")
         lines = np.array(items.splitlines(keepends=True), dtype=object)
-        name = axis_label(axis) or (band.name if len(band.axes) == 1 else "") or f"axis {i + 1}"
-        yield _variable("".join(lines[place]), name + suffix)
+        name, unit = name_and_unit(band, i)
+        yield _variable("".join(lines[place]), name + suffix, _plain(unit))
 
 
 def _column(interval: Interval) -> str:
@@ -173,7 +173,9 @@ def _column(interval: Interval) -> str:
         lines[unknown] = "  - {value: '-'}\n"
         values = "".join(lines)
     name = band.prediction.derived or ("SIG" if band.unit not in (None, "events") else "N")
-    return _variable(values, name, interval.unit, order=band.order, uncertainty=interval.label)
+    return _variable(
+        values, name, _plain(interval.unit), order=band.order, uncertainty=interval.label
+    )
 
 
 def _values(name: str, found: list[Interval]) -> _Table:
@@ -190,7 +192,9 @@ def _values(name: str, found: list[Interval]) -> _Table:
     return _Table(name, " ".join(text), _variables(independent, list(map(_column, found))))
 
 
-def _correlations(name: str, bands: list[PredictionBand], correlation: Any) -> Iterator[_Table]:
+def _correlations(
+    name: str, bands: list[PredictionBand], correlation: Any, *, alone: bool
+) -> Iterator[_Table]:
     from mhou_hep.inference import nuisances
 
     for band in bands:
@@ -202,11 +206,12 @@ def _correlations(name: str, bands: list[PredictionBand], correlation: Any) -> I
                 "correlation=smooth), or correlation=False to do without."
             )
             continue
-        if size > MOST_CORRELATED:
-            raise MhouError(
-                f'"{band.name}" has {size} bins, and a correlation table is limited to '
-                f"{MOST_CORRELATED}. Rebin it, or pass correlation=False."
-            )
+        if size > (most := MOST_CORRELATED):
+            limit = f'"{band.name}" has {size} bins, and a correlation table is limited to {most}.'
+            if alone:
+                raise MhouError(f"{limit} Rebin it, or pass correlation=False.")
+            warn(f"{limit} It gets none, unless you rebin it.")
+            return
         try:
             joint = nuisances(band, correlation=correlation, positive=False)
             matrix = joint.correlation_matrix()
