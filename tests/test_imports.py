@@ -26,7 +26,7 @@ def mhou(*words):
     ("code", "absent"),
     [
         ("import mhou_hep", ["numpy", "pluggy"]),
-        (mhou("--help"), ["numpy", "pluggy", "rich"]),
+        (mhou("--help"), ["numpy", "pluggy"]),
         (
             "import mhou_hep as m; m.Series([1, 2], alpha_s=0.1, born_power=0).band().interval()",
             ["scipy", "hist", "pluggy"],

@@ -1,6 +1,7 @@
 """What newcomers pass by mistake either works or is refused with the way out."""
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 
 import mhou_hep as mhou
@@ -26,6 +27,9 @@ def _in_scratch(tmp_path, monkeypatch):
         (lambda: simple([1], density="no"), "Give True or False"),
         (lambda: mhou.open(".", hadronic="no"), "Give True or False"),
         (lambda: mhou.Series([1, 10**400]), "must be numbers"),
+        (lambda: mhou.Series(np.array([1, 2j])), "complex"),
+        (lambda: P.with_coupling(alpha_s=[[0.1], [0.1, 0.2]]), "must be numbers"),
+        (lambda: P.with_coupling(born_power=[[1], [1, 2]]), "a whole number"),
         (lambda: P * 1e308, "infinite"),
         (lambda: P.ratio(line([1, 2])), "two predictions"),
         (lambda: P.band().intervals([68, 95]), "such as 0.68"),

@@ -346,3 +346,15 @@ def test_random_expressions_fill_or_are_refused():
             filled.append(mhou.fill(AXIS, Expression(text(2))(arrays), weights=weights))
     assert 20 < len(filled) < 150
     assert all(np.isfinite(made.values(flow=True)).all() for made in filled)
+
+
+@pytest.mark.parametrize("suffix", ["json", "root"])
+@pytest.mark.parametrize(
+    "axis", [hist.axis.Regular(2, 0, 2, growth=True), hist.axis.Integer(0, 2, growth=True)]
+)
+def test_saved_parts_that_grew_differently_add(tmp_path, axis, suffix):
+    weights, parts = mhou.ScaleWeights([1], [[2]], [(2, 2)]), []
+    for value in (-1, 3):
+        mhou.fill(axis, value, weights=weights, name="x").save(tmp_path / f"{value}.{suffix}")
+        parts.append(mhou.open(tmp_path / f"{value}.{suffix}")["x"])
+    assert sum(parts).values().tolist() == [1, 0, 0, 0, 1]

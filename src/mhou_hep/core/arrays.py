@@ -20,7 +20,9 @@ def finite(values: ArrayLike, what: str, shape: tuple[int, ...] | None = None) -
     if type(values) is not np.ndarray and np.ma.is_masked(values):
         raise MhouError(f"{what} has masked entries. Fill them or leave those bins out.")
     try:
-        array = np.array(values, dtype=np.float64, order="C")
+        if np.iscomplexobj(array := np.asarray(values)):
+            raise TypeError("they are complex")
+        array = array.astype(np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise MhouError(f"{what} must be numbers in an array of one shape ({error}).") from None
     if shape is not None and array.shape != shape:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -106,7 +107,8 @@ class Coupling:
                     f"{format_coupling(self.alpha_s)} ({self.alpha_s_origin})."
                 )
         if born_power is not None:
-            if isinstance(born_power, bool) or np.ndim(born_power) or born_power not in range(21):
+            whole = isinstance(born_power, Real) and born_power in range(21)
+            if isinstance(born_power, bool) or not whole:
                 raise MhouError(
                     f"born_power is {born_power!r}. It is the power of alpha_s at LO, a whole "
                     "number: 0 for Drell-Yan, 2 for gluon fusion."

@@ -9,8 +9,9 @@ import numpy as np
 
 from mhou_hep.core.arrays import divide
 from mhou_hep.core.errors import MhouError
-from mhou_hep.core.labels import ScaleChoice, find_scale
+from mhou_hep.core.labels import find_scale
 from mhou_hep.core.points import CENTRAL
+from mhou_hep.core.weight_labels import ScaleChoice
 from mhou_hep.histograms.totals import EMPTY
 
 from .expressions import Expression, need_branches

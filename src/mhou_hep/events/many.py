@@ -19,7 +19,7 @@ from mhou_hep.core.errors import MhouError, warn
 from mhou_hep.core.orders import UNSTATED, as_order
 from mhou_hep.histograms.filled import Filled
 from mhou_hep.histograms.prediction import Prediction
-from mhou_hep.io.discovery import Paths
+from mhou_hep.io.paths import Paths
 from mhou_hep.io.progress import tracked
 
 from .expressions import Expression

@@ -18,7 +18,7 @@ from mhou_hep import registry
 from mhou_hep.core.errors import MhouError, warn
 from mhou_hep.core.points import CENTRAL, Point, format_points
 from mhou_hep.histograms.totals import Header, Tally, Totals
-from mhou_hep.io.discovery import Paths, find_files
+from mhou_hep.io.paths import Paths, find_files
 
 from .branches import Branches, title_of
 from .layouts import Options, weights_from_rows
@@ -54,8 +54,6 @@ class EventSource:
 
 def event_files(paths: Paths) -> list[Path]:
     """The files that paths, globs and folders name, each once."""
-    if not (isinstance(paths, os.PathLike) or np.iterable(paths)):
-        raise MhouError(f"paths is {paths!r}. Give files, globs or folders.")
     files = find_files(paths)
     if within := next((file for file in files if file.within), None):
         raise MhouError(f'Give the file {within.path} alone, and tree="{within.within}" (--tree).')

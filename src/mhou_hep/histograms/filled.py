@@ -19,7 +19,6 @@ from mhou_hep.core.points import CENTRAL, Point, format_points
 from mhou_hep.core.series import Series
 
 from . import axes as ax
-from .growth import CATEGORIES as CATEGORIES
 from .growth import spread, united
 from .prediction import Prediction, Scale
 from .sums import Sums, given_fields, remeasured

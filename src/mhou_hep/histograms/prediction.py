@@ -165,7 +165,7 @@ class Prediction(Series):
 
     def _per_cell(self, given: ArrayLike | None, what: str) -> ArrayLike | None:
         """Extend numbers for the visible bins to the flow bins, which take their neighbour's."""
-        if given is None or np.shape(given) in ((), self.full.shape):
+        if given is None or finite(given, what).shape in ((), self.full.shape):
             return given
         padding = [tuple(map(int, ax.flow_of(axis))) for axis in self.axes]
         return np.pad(self._per_bin(given, what), padding, mode="edge")

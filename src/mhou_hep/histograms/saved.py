@@ -25,7 +25,7 @@ from mhou_hep.core.series import Series
 from . import axes as ax
 from .bins import Bins, fits_root
 from .files import atomic, safe_names
-from .filled import CATEGORIES, Filled
+from .filled import Filled
 from .prediction import Prediction
 from .rootfile import METADATA, open_root, root_errors, write_root
 from .slots import Slot
@@ -116,9 +116,8 @@ def _describe(prediction: Prediction, folder: str, objects: dict[str, Bins] | No
 
 
 def _describe_axis(axis: ax.Axis) -> dict[str, Any]:
-    """With the growth of categories, by which parts that met different ones still add."""
-    grows = isinstance(axis, CATEGORIES) and axis.traits.growth
-    return ax.describe(axis) | ({"growth": True} if grows else {})
+    """With its growth, by which parts that grew differently still add."""
+    return ax.describe(axis) | ({"growth": True} if axis.traits.growth else {})
 
 
 class SavedFile:

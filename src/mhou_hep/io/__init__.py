@@ -1,14 +1,7 @@
 """Reading and writing files, and the tools from which a reader or a writer is built."""
 
-from mhou_hep.core.labels import (
-    ScaleChoice,
-    ScaleLabel,
-    choose_scales,
-    find_scale,
-    parse_factor,
-    parse_scale,
-    scale_label,
-)
+from mhou_hep.core.labels import ScaleLabel, find_scale, parse_factor, parse_scale, scale_label
+from mhou_hep.core.weight_labels import ScaleChoice, choose_scales
 
 from .record import NotAPrediction, Reader, Record
 from .run import Run, open, records

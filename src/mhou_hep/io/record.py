@@ -79,7 +79,7 @@ class Record:
     advice: str = ""
     #: The histogram's own path within the file, for ``pattern=`` and for messages.
     key: str = ""
-    #: The file. The library fills it in, which takes a copy of the record.
+    #: The file. The library fills it in.
     source: Path = Path()
 
     @property

@@ -21,7 +21,8 @@ from mhou_hep.histograms.saved import save
 from mhou_hep.histograms.units import as_unit
 
 from .assembly import Assembly
-from .discovery import Discovery, File, Paths
+from .discovery import Discovery
+from .paths import File, Paths
 from .pattern import Pattern
 from .record import Record
 
@@ -189,7 +190,7 @@ def open(
     density
         Whether contents are divided by the bin width, for formats that leave this open.
     progress
-        Wraps the list of files, as ``rich.progress.track`` does.
+        Wraps the list of files, as ``tqdm`` does.
     options
         Options of single readers.
     """

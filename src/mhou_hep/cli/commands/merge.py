@@ -17,7 +17,7 @@ def command(paths: tuple[str, ...], **result: Any) -> None:
     import mhou_hep as mhou
     from mhou_hep.events import Filled
     from mhou_hep.events.sources import naming
-    from mhou_hep.io.discovery import find_files
+    from mhou_hep.io.paths import find_files
 
     files = list(dict.fromkeys(file.path.resolve() for file in find_files(paths)))
     check_result(inputs=files, **result)

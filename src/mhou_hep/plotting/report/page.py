@@ -60,7 +60,7 @@ def write_report(
     command
         How the report was made, to be quoted in it.
     progress
-        Wraps the list of observables, as ``rich.progress.track`` does.
+        Wraps the list of observables, as ``tqdm`` does.
     """
     predictions = by_name(run)
     given = [methods] if isinstance(methods, str | Estimator) else methods
