@@ -126,3 +126,8 @@ def test_a_flag_of_one_method_is_not_laid_on_the_others():
     output = mhou("series --paper pp_H --method chbar --method geometric")
     assert row(output, "LO")[-3:] == ["no", "estimate", "(geometric)"]
     assert row(output, "NLO")[-1] == "growing"
+
+
+def test_the_survey_rebuilds_the_envelope_by_default():
+    line = "survey --paper hadronic --rebuild-mur"
+    assert mhou(line) == mhou(f"{line} envelope")

@@ -189,3 +189,9 @@ def test_the_command(example_data, tmp_path):
     assert "One family" in run(higgs, "--method", "calibrated").output
     assert "Give paths" in run().output
     assert "No bin can be scored" in run(higgs, "--order", "NNLO").output
+
+
+def test_an_infinite_envelope_is_no_trial():
+    series = Series([[1, 0], [1.4, 1], [1.5, 1.3]], alpha_s=0.1, born_power=2, edges=[range(3)])
+    board = scoreboard({"a": series}, [as_estimator("tnp", prior="envelope")])
+    assert [board.score(method).trials for method in board.methods] == [2, 1]

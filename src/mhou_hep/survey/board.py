@@ -78,21 +78,18 @@ class Scoreboard(Displayed):
             self.results[self.methods[_position(label, self.methods, "method")]]
             for label in (method, against or self.reference)
         )
-        used, owners = ~np.isnan(mine[row] + theirs[row]), self.trials.groups[0]
+        used = ~np.isnan(mine[row] + theirs[row])
         if family is not None:
-            used &= owners == _position(family, self.trials.families, "family")
+            used &= self.trials.family == _position(family, self.trials.families, "family")
         if not used.any():
             raise MhouError(f"{method} and {against or self.reference} share no trial there.")
 
-        def means(values: Array) -> Array:
-            return self.trials.means(values, used)
-
+        names, means = self.trials.averager(used)
         held, ratio = means(mine[row + 1] == 0), divide(mine[row], theirs[row], 1 / _NARROWEST)
         ratio[mine[row] == theirs[row]] = 1
         losses = [
             means((x[row] + 2 / (1 - level) * x[row + 1]) / self.unit) for x in (mine, theirs)
         ]
-        names = [self.trials.families[i] for i in np.unique(owners[used])]
         return Score(
             int(used.sum()),
             resampled(np.positive, held),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -153,7 +152,7 @@ def comparisons(
     wanted: Callable[[str], bool] = bool,
 ) -> tuple[list[Comparison], list[tuple[str, str]]]:
     """The comparisons at the ``wanted`` orders, and (what, why) for each that could not be made."""
-    if max_error is not None and not (isinstance(max_error, Real) and 0 < max_error < math.inf):
+    if max_error is not None and not (isinstance(max_error, Real) and 0 < max_error < 1e300):
         raise MhouError(f"max_error is {max_error!r}. Give a positive fraction such as 0.02.")
     made: list[Comparison] = []
     refused, collection = [], by_name(collection)

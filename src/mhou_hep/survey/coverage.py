@@ -95,20 +95,21 @@ class Survey(Displayed):
 
     @cached_property
     def _needed(self) -> Array:
-        return np.sort(self.gather(lambda c: c.needed))
+        return self.gather(lambda c: c.needed)
 
     @property
     def trials(self) -> int:
         """The number of bins that were put to the test."""
-        return self._needed.size
+        return sum(int(np.count_nonzero(c.tested)) for c in self.comparisons)
 
     def successes(self, level: ArrayLike | None = None) -> Any:
         """How many trials hold the next order, at one level (0.68 by default) or at several."""
         if level is not None and not self.probabilistic:
             raise MhouError(f"A {self.label} band has no probability. Leave out the level.")
         levels = level_array(DEFAULT_LEVEL if level is None else level)
-        found = np.searchsorted(self._needed, levels, side="right")
-        return found if found.ndim else int(found)
+        if levels.ndim:
+            return np.searchsorted(np.sort(self._needed), levels, side="right")
+        return int(np.count_nonzero(self._needed <= levels))
 
     def rate(self, level: ArrayLike | None = None) -> Any:
         """The share of `successes`. For a scale band, this is its heuristic confidence level."""

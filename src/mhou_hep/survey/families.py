@@ -110,14 +110,25 @@ class Trials:
         ]
 
     @cached_property
-    def groups(self) -> NDArray[np.intp]:
-        """The numbers of the family, histogram and comparison of each trial; shaped (3, trials)."""
-        seen: list[dict[object, int]] = [{}, {}, {}]
-        numbers = [
-            [known.setdefault(key[: depth + 1], len(known)) for key in self.keys]
-            for depth, known in enumerate(seen)
-        ]
-        return np.repeat(numbers, [int(c.tested.sum()) for c in self.comparisons], axis=1)
+    def sizes(self) -> NDArray[np.intp]:
+        """The number of trials of each comparison."""
+        return np.array([np.count_nonzero(c.tested) for c in self.comparisons])
+
+    @cached_property
+    def numbers(self) -> NDArray[np.intp]:
+        """The numbers of the family and the histogram of each comparison, as two rows."""
+        seen: list[dict[object, int]] = [{}, {}]
+        return np.array(
+            [
+                [known.setdefault(key[:depth], len(known)) for key in self.keys]
+                for depth, known in enumerate(seen, 1)
+            ]
+        )
+
+    @cached_property
+    def family(self) -> NDArray[np.intp]:
+        """The number of the family of each trial. It never falls."""
+        return np.repeat(self.numbers[0], self.sizes)
 
     def gather(self, quantity: Callable[[Comparison], Array]) -> Array:
         """``quantity``, shaped (..., flat bins) for each comparison, at the tested bins."""
@@ -125,14 +136,17 @@ class Trials:
 
     def weights(self, used: Mask | None = None) -> Array:
         """Weights that add up to one in each family: equal by histogram, then order, then bin."""
-        family, histogram, comparison = self.groups
-        weights = np.ones(family.size) if used is None else used.astype(float)
-        for group in (comparison, histogram, family):
+        sizes = self.sizes
+        counts = sizes if used is None else np.add.reduceat(used, sizes.cumsum() - sizes, dtype=int)
+        weights = (counts > 0).astype(float)
+        for group in self.numbers[::-1]:
             weights = divide(weights, np.bincount(group, weights)[group])
-        return weights
+        return np.repeat(divide(weights, counts), sizes) * (1 if used is None else used)
 
-    def means(self, values: Array, used: Mask) -> Array:
-        """The weighted mean of the ``used`` trials in each family that has any."""
-        family = self.groups[0][used]
-        sums = np.bincount(family, self.weights(used)[used] * values[used])
-        return np.asarray(sums[np.unique(family)])
+    def averager(self, used: Mask) -> tuple[list[str], Callable[[Array], Array]]:
+        """The families with ``used`` trials, and a function for the weighted mean in each."""
+        chosen = slice(None) if used.all() else np.flatnonzero(used)
+        family, weights = self.family[chosen], self.weights(used)[chosen]
+        starts = np.flatnonzero(np.diff(family, prepend=-1))
+        names = [self.families[number] for number in family[starts]]
+        return names, lambda values: np.add.reduceat(weights * values[chosen], starts)

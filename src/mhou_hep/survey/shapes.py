@@ -89,9 +89,9 @@ def score_correlations(
         raise MhouError(f"No histogram has a shape to score. {why}")
 
     trials = replace(trials, owners=owners, comparisons=kept)
-    by_trial = np.moveaxis(np.array(figures)[trials.groups[2]], 0, -1)
-    used = np.ones(by_trial.shape[-1], dtype=bool)
-    means = np.array([[trials.means(row, used) for row in model] for model in by_trial])
+    by_trial = np.repeat(np.moveaxis(np.array(figures), 0, -1), trials.sizes, axis=-1)
+    mean = trials.averager(np.ones(by_trial.shape[-1], dtype=bool))[1]
+    means = np.array([[mean(row) for row in model] for model in by_trial])
     scores = {
         label: {
             name: resampled(np.divide, mine, first)

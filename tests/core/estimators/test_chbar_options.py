@@ -6,9 +6,10 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy.special import ndtr
+from scipy.special import erf, ndtr
 
 from mhou_hep import CHBar, Flag, MhouError, Series
+from mhou_hep.core.estimators.chbar_options import _within
 from mhou_hep.survey import paper_series
 
 DRAWS = 300_000
@@ -207,3 +208,8 @@ def test_bad_options_are_refused(options):
 def test_a_fixed_lam_is_not_learnt():
     with pytest.raises(MhouError, match="fixed at 0.6"):
         CHBar().learnt_lam(paper_series("pp_H"))
+
+
+def test_the_quick_error_function_is_as_accurate_as_it_says():
+    z = np.append(np.linspace(-6, 8, 2001), 1e6)
+    assert np.abs(_within(z.astype(np.float32)) - erf(z / np.sqrt(2))).max() < 4e-5

@@ -89,13 +89,24 @@ class _Binwise(_Closed):
         # A bin without a width is a point mass, and its distribution function includes the point.
         sharp = (width == 0) & (side < 0)
 
+        def on_plateaus(x: Array, which: Which) -> tuple[Array, Array]:
+            """`Plateau.tail` and `Plateau.pdf` in one pass, where no width is zero."""
+            n, unit = own["count"][which] if "count" in own else law.count, own["width"][which]
+            x = x - centre[which]
+            size = np.abs(x) / unit
+            far = np.maximum(size, 1)
+            falling = far**-n / (2.0 * n + 2)
+            half = falling + np.maximum(1 - size, 0) * (n / (2.0 * n + 2))
+            return np.where(x < 0, 1 - half, half), n * falling / (far * unit)
+
         def evaluate(x: Array, which: Which) -> tuple[Array, Array]:
             some = replace(law, **{name: values[which] for name, values in own.items()})
             x = x - centre[which]
             half = some.tail(np.abs(x)) / 2
             return np.where((x < 0) | (x == 0) & sharp[which], 1 - half, half), some.pdf(x)
 
-        return Probe(evaluate, centre, width)
+        quick = isinstance(law, Plateau) and "width" in own and width.all()
+        return Probe(on_plateaus if quick else evaluate, centre, width)
 
 
 class _Weighted(Law):

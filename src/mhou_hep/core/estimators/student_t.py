@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from mhou_hep.core.arrays import Array, Mask, divide, finite
+from mhou_hep.core.arrays import Array, Mask, finite
 from mhou_hep.core.band import Band
 from mhou_hep.core.distribution import Student
 from mhou_hep.core.errors import MhouError
@@ -90,7 +90,8 @@ class StudentT(Estimator):
         # Without a prior scale, coefficients that are all zero would leave no band.
         unknown = found.known.filled & (total < (1e-16 if self.df == 0 else 0))
         df = np.where(df > 0, df, 1.0)
-        scale = np.where(unknown, np.inf, np.sqrt(total / df) * self.size(found))
+        scale = np.sqrt(total / df) * self.size(found)
+        scale[unknown] = np.inf
         shaped = df.reshape(series.shape) if df.ndim else df
         return self.band(found, Student(scale.reshape(series.shape), shaped), unknown)
 
@@ -107,14 +108,14 @@ class StudentT(Estimator):
         start = known.start if known.start.any() else 0
         if isinstance(self.ref, str):
             ref, power = known.first, power - start
-            counted = (power >= 0) & ~np.isin(
-                power, (0,) if self.excluded is None else self.excluded
-            )
+            counted, excluded = power >= 0, (0,) if self.excluded is None else self.excluded
         else:
             ref = _per_bin(self.ref, "ref", series) * known.filled
-            counted = (power >= start) & ~np.isin(power, self.excluded or ())
+            counted, excluded = power >= start, self.excluded or ()
             if np.any(known.filled & (np.abs(ref) <= 1e-50 * np.abs(known.first))):
                 raise MhouError("ref vanishes in a bin that is not empty. Give it a size there.")
+        for order in excluded:
+            counted &= power != order
         with_ratio = functools.partial(Coefficients, known, np.abs(ref), power, counted)
         if isinstance(self.ratio, str) or (self.ratio is None and series.alpha_s is None):
             return with_ratio(self._fitted_ratio(with_ratio(1.0)), True)
@@ -216,7 +217,7 @@ class Coefficients:
 
     def of(self, terms: Array) -> Array:
         """The coefficients of ``terms``; zero where they do not count."""
-        found: Array = terms * divide(1, self.ref)
+        found: Array = terms / np.where(self.ref > 0, self.ref, np.inf)
         found *= self.counted / self.ratio**self.power
         return found
 
