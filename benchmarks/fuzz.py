@@ -65,10 +65,10 @@ FILES = {
     "FEWZ": ("fewz/z_fiducial/NNLO*", None),
     "HEPData": ("hepdata/atlas_z_7tev/*.yaml", None),
     "LHE": ("lhe/mg5_nlo_wbj.lhe", None),
-    "ROOT": ("root/scalefactors_v4.root", None),
+    "ROOT": ("root/eej.root", None),
     "MCFM ROOT": (f"{MCFM}.root", None),
 }
-TABLE = "low,high,LO,NLO,NNLO\n0,1,5,7,7.5\n1,2,3,4,4.2\n2,4,1,1.6,1.7\n"
+TABLE = "low,high,LO,NLO,NNLO\n-inf,0,1,2,2\n0,1,5,7,7.5\n1,2,3,4,4.2\n2,inf,1,1.6,1.7\n"
 WORDS = {
     "label": ("MUR=0.5 MUF=2.0 PDF=260000 dyn_scale_choice=HT", mhou.io.parse_scale),
     "pattern": ("h_{order}_mur{mur}_muf{muf}*.top", Pattern),
@@ -117,8 +117,8 @@ def use(path, out, rng):
         return repr(mhou.scale_weights(path))
     physics = {} if path.stem == "saved_v1" else {"alpha_s": 0.118, "born_power": 2}
     run = mhou.open(path, **physics)
-    names = rng.permutation(list(run))[: 5 if path.suffix == ".root" else None]
-    predictions = [run[name] for name in names.tolist()]
+    names, most = list(run), 5 if path.suffix == ".root" else None
+    predictions = [run[names[i]] for i in rng.permutation(len(names))[:most]]
     for prediction in predictions:
         assert all(np.isfinite(a).all() for a in prediction.full.layers().values()), "not finite"
     try:

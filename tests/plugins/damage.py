@@ -10,15 +10,14 @@ import mhou_hep as mhou
 _POISONS = ["nan", "NaN", "inf", "-Infinity", "****"]
 _WORDS = [*_POISONS, "1e308", "-1e308", "0", "-1", "1e-320", "99999999", "1000000000000"]
 _WORDS += [*'#\n ,"%é', ""]
-_NUMBER = re.compile(
-    r"(?<![^\s,;=(\[:])[-+]?(?:\d+\.?\d*|\.\d+)(?:[EeDd][-+]?\d+)?(?![^\s,;)\]%}])"
-)
+_NUMBER = re.compile(r"(?<![^\s,;=(:])[-+]?(?:\d+\.?\d*|\.\d+)(?:[EeDd][-+]?\d+)?(?![^\s,;)\]%}])")
 # Faults that have no line: of a whole file, of a line that is not there, or between two files.
 _NO_LINE = re.compile(
     "the file is empty|none of the formats|no known format|without a header|it has no predictions"
     "|has no line (for|such as)|has no list of|has no SCALES|has no tables"
     "|different (bins|processes)|the central .* is missing|does not state its order, and other"
-    "|holds only the piece|scales= does not fit"
+    "|holds only the piece|scales= does not fit|is no scale variation|differ too much"
+    "|the name goes on with|not a file of events"
 )
 
 

@@ -122,7 +122,6 @@ def test_thousands_are_read_where_they_are_plain(tmp_path):
         ("low,high,NLO,NLO_muR2\n0,1,100,0.9\n", "not shifts"),
         ("pt,LO,NLO\n5,1,2\n", "no bin edges"),
         ("0 1 2\n1 2 3\n", "without a header"),
-        ("# mhou-hep 1.0\n" + CLEAN, "bands that mhou-hep wrote"),
     ],
 )
 def test_refusals_name_the_cause(tmp_path, text, cause):

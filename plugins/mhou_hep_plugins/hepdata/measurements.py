@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -13,8 +14,9 @@ import numpy as np
 
 from mhou_hep import MhouError, Reader, Record, hookimpl
 from mhou_hep.histograms import Bins
-from mhou_hep.io import NotAPrediction, head, join_edges
+from mhou_hep.io import NotAPrediction, head
 
+from .._columns import grid
 from .documents import LINE, read_documents
 from .headers import Header, meaning
 
@@ -191,9 +193,11 @@ class _Table:
         axes = widths = None
         if binned:
             boxes = np.stack([edges for _, edges in binned], axis=1)
-            order = np.array(rows)[np.lexsort(boxes[rows, ::-1, 0].T)]
-            axes = _grid(boxes[order], [_label(own) for own, _ in binned])
-            rows = order.tolist() if axes else rows
+            with contextlib.suppress(MhouError):  # Rows with gaps stay a list, without axes.
+                edges, order = grid(boxes[rows].reshape(len(rows), -1))
+                zeros, labels = np.zeros(len(rows)), [_label(own) for own, _ in binned]
+                axes = Bins.from_columns(edges, [zeros], [None], labels=labels)[0].axes
+                rows = np.array(rows)[order].tolist()
             widths = np.diff(boxes[rows]).prod(axis=(1, 2))
         values = np.array([self.number(entries[row]) for row in rows])
         unit, density, stretch = meaning(
@@ -300,18 +304,3 @@ def _label(variable: dict[str, Any]) -> str:
 
 def _described(variable: dict[str, Any]) -> Header:
     return Header.of(_header(variable), _text(variable["header"].get("units")))
-
-
-def _grid(boxes: Any, labels: Sequence[str]) -> tuple[Any, ...] | None:
-    """The axes of sorted rows, shaped (rows, axes, 2), if they fill a grid without gaps."""
-    sides = [np.unique(own, axis=0) for own in np.moveaxis(boxes, 1, 0)]
-    shape = [len(own) for own in sides]
-    if not math.prod(shape) == len(boxes) == len(np.unique(boxes, axis=0)):
-        return None
-    try:
-        edges = [join_edges(*own.T) for own in sides]
-    except MhouError:
-        return None
-    return Bins.from_edges(
-        edges if len(edges) > 1 else edges[0], np.zeros(shape), labels=labels
-    ).axes

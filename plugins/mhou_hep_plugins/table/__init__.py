@@ -6,6 +6,7 @@ import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,13 +22,18 @@ from .header import Header, Meaning
 from .rows import line_of_row, read_rows
 from .units import Unit
 
-_OUR_BANDS = "# mhou-hep"
 _ONLY_NUMBERS = re.compile(rf"\s*(?:(?:{NUMBER}[ \t,;]+){{2,}}+{NUMBER}[ \t,;]*\n){{2}}")
 _ENOUGH_ROWS = 1000  # to tell values from shifts
 _LARGEST_FACTOR = 20  # beyond which a number after muR is a scale in GeV
 _SIDES = {"min": "max", "scale_down": "scale_up", "scale_dn": "scale_up"}
 _NAME_COLUMNS = "Give each column a name of its own, in a header of one line."
 _EXAMPLE = '"low, high, LO, NLO, NLO_muR2_muF1"'
+
+
+class _Result(NamedTuple):
+    values: Array
+    errors: Array | None
+    unit: Unit
 
 
 @hookimpl
@@ -46,17 +52,11 @@ def _header(path: Path) -> Header | None:
 
 def recognises(path: Path) -> bool:
     """Whether rows of numbers start the file, or follow a header that names edges or orders."""
-    start = head(path)
-    return bool(start.startswith(_OUR_BANDS) or _ONLY_NUMBERS.match(start) or _header(path))
+    return bool(_ONLY_NUMBERS.match(head(path)) or _header(path))
 
 
 def read(path: Path) -> Iterator[Record]:
     """One record for each column of results."""
-    if head(path).startswith(_OUR_BANDS):
-        raise NotAPrediction(
-            f"{path}: it holds bands that mhou-hep wrote, without the orders behind them. "
-            "Open the run itself, or its saved predictions."
-        )
     header = _header(path)
     if header is None:
         raise NotAPrediction(f"{path}: it is a table without a header. Add one, as in {_EXAMPLE}.")
@@ -138,70 +138,60 @@ def _parse(
     path: Path, header: Header, values: dict[int, Meaning], errors: dict[int, int]
 ) -> list[Bins]:
     bounds, columns = read_rows(path, header)
+    results = [
+        _Result(columns[i], columns[errors[i]] if i in errors else None, meaning.unit)
+        for i, meaning in values.items()
+    ]
     try:
         _need_absolute_values(columns, values, header)
-        return (_bins if np.isfinite(bounds).all() else _with_flow)(
-            bounds, columns, values, errors, header
-        )
+        return (_bins if np.isfinite(bounds).all() else _with_flow)(bounds, results, header)
     except MhouError as error:
         row = error.row if isinstance(error, RowError) else None
         line = header.line + 1 if row is None else line_of_row(path, header, row)
         raise MhouError(f"{path}, line {line}: {error}") from None
 
 
-def _bins(
-    bounds: Array,
-    columns: dict[int, Array],
-    values: dict[int, Meaning],
-    errors: dict[int, int],
-    header: Header,
-) -> list[Bins]:
+def _bins(bounds: Array, results: list[_Result], header: Header) -> list[Bins]:
     edges, rows = grid(bounds)
-    numbers = [columns[i][rows] for i in values]
-    spreads = [columns[errors[i]][rows] if i in errors else None for i in values]
-    found = Bins.from_columns(edges, numbers, spreads, labels=header.axes)
+    values = [result.values[rows] for result in results]
+    errors = [None if result.errors is None else result.errors[rows] for result in results]
+    found = Bins.from_columns(edges, values, errors, labels=header.axes)
     return [
         bins.from_density().times(1 / unit.width(header.axis_units)) if unit.density else bins
-        for bins, unit in zip(found, (meaning.unit for meaning in values.values()), strict=True)
+        for bins, (_, _, unit) in zip(found, results, strict=True)
     ]
 
 
-def _with_flow(
-    bounds: Array,
-    columns: dict[int, Array],
-    values: dict[int, Meaning],
-    errors: dict[int, int],
-    header: Header,
-) -> list[Bins]:
+def _with_flow(bounds: Array, results: list[_Result], header: Header) -> list[Bins]:
     """A first row from -inf and a last row to inf are the underflow and the overflow."""
     under, over = bool(bounds[0, 0] == -np.inf), bool(bounds[-1, 1] == np.inf)
     inside = slice(int(under), len(bounds) - over)
     finite = bounds[inside]
-    densities = any(meaning.unit.density for meaning in values.values())
+    densities = any(result.unit.density for result in results)
     if bounds.shape[1] > 2 or densities or not (finite.size and np.isfinite(finite).all()):
         raise RowError(
             "only the first and last row of contents per bin on one axis can be endless. "
             "Give those bins finite edges.",
-            np.isinf(bounds).any(axis=1).argmax(),
+            np.isinf(finite).any(axis=1).argmax() + under if np.isinf(finite).any() else -over,
         )
-    (edges,), rows = grid(finite)
-    if (under and bounds[0, 1] != edges[0]) or (over and bounds[-1, 0] != edges[-1]):
-        row = 0 if under and bounds[0, 1] != edges[0] else -1
-        raise RowError("the endless bin does not touch the next. Is a row missing?", row)
-    found = []
-    for i in values:
-        value, error = columns[i], columns[errors.get(i, i)]
-        found.append(
-            Bins.from_edges(
-                edges,
-                value[inside][rows],
-                error[inside][rows] if i in errors else None,
-                underflow=(value[0], error[0]) if under else None,
-                overflow=(value[-1], error[-1]) if over else None,
-                labels=header.axes,
-            )
+    try:
+        (edges,), rows = grid(finite)
+    except RowError as error:
+        raise RowError(str(error), error.row + under) from None
+    for endless, row, edge in [(under, 0, bounds[0, 1]), (over, -1, bounds[-1, 0])]:
+        if endless and not np.isclose(edge, edges[row], rtol=1e-5, atol=1e-4 * np.diff(edges)[row]):
+            raise RowError("the endless bin does not touch the next. Is a row missing?", row)
+    return [
+        Bins.from_edges(
+            edges,
+            values[inside][rows],
+            None if errors is None else errors[inside][rows],
+            underflow=(values[0], 0 if errors is None else errors[0]) if under else None,
+            overflow=(values[-1], 0 if errors is None else errors[-1]) if over else None,
+            labels=header.axes,
         )
-    return found
+        for values, errors, _ in results
+    ]
 
 
 def _need_absolute_values(
