@@ -1,14 +1,16 @@
-"""The exact pyhf modifier against pyhf's own histosys, and the writing of datacards and HS3."""
+"""pyhf, Combine and HS3."""
 
+import json
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from harness import Row, best
+from harness import measure
 
 # isort: split
 import numpy as np
 import pyhf
+import uproot
 
 import mhou_hep as mhou
 from mhou_hep_plugins import combine, hs3
@@ -27,11 +29,11 @@ def search(bins):
     return band, signal, np.random.default_rng(1).poisson(1.02 * band.central + signal)
 
 
-def workspace(band, signal, observed):
+def workspace(band, signal, observed, modifiers=()):
     mu = {"name": "mu", "type": "normfactor", "data": None}
     samples = [
         {"name": "signal", "data": signal.tolist(), "modifiers": [mu]},
-        {"name": "background", "data": band.central.tolist(), "modifiers": []},
+        {"name": "background", "data": band.central.tolist(), "modifiers": [*modifiers]},
     ]
     return {
         "channels": [{"name": "sr", "samples": samples}],
@@ -41,30 +43,62 @@ def workspace(band, signal, observed):
     }
 
 
-def jobs(spec, fit):
+def jobs(spec):
     model, batched = spec.model(), spec.model(batch_size=100)
     data, pars = np.array(spec.data(model)), np.add(model.config.suggested_init(), 0.3)
-    yield "build the model", best(spec.model, repeat=2)
-    yield "logpdf", best(partial(model.logpdf, pars, data), number=20)
-    yield "100 points in a batch", best(partial(batched.expected_data, np.tile(pars, (100, 1))))
-    if fit:
-        yield "fit", best(partial(pyhf.infer.mle.fit, data, model), repeat=2)
+    return {
+        "build the model": spec.model,
+        "logpdf": partial(model.logpdf, pars, data),
+        "100 points in a batch": partial(batched.expected_data, np.tile(pars, (100, 1))),
+        "global fit": partial(pyhf.infer.mle.fit, data, model),
+    }
+
+
+def beside_histosys():
+    lumi = {"name": "lumi_scale", "type": "normsys", "data": {"lo": 0.98, "hi": 1.02}}
+    for bins, correlation, others, chosen in [
+        (20, "full", [], ["build the model", "logpdf", "global fit"]),
+        (20, "full", [lumi], ["global fit"]),
+        (2000, "full", [], ["logpdf", "100 points in a batch", "global fit"]),
+        (200, "smooth", [lumi], ["logpdf", "global fit"]),
+        (100, "none", [], ["build the model", "global fit"]),
+    ]:
+        band, *rest = search(bins)
+        spec = workspace(band, *rest, others)
+        exact = add_band(spec, band, sample="background", correlation=correlation)
+        ours, theirs = jobs(exact), jobs(exact.portable().workspace)
+        title = f'pyhf exact, {bins} bins, "{correlation}"' + " and a normsys" * len(others)
+        for job in chosen:
+            yield measure(f"{title}: {job}", ours[job], PEER, theirs[job])
+
+
+def writing(folder):
+    band, signal, observed = search(200)
+    like = mhou.Poisson(observed, background=band, signal=signal, correlation="smooth")
+    for form, exact in (("exact", True), ("portable", False)):
+        write = partial(combine.write, like, folder / "card.txt", exact=exact)
+        with uproot.open(write().shapes) as file:
+            shapes = {
+                key: h.to_hist() for key, h in file.items(cycle=False, filter_classname="TH1D")
+            }
+
+        def plain(shapes=shapes):
+            with uproot.recreate(folder / "plain.root") as file:
+                file.update(shapes)
+
+        yield measure(
+            f'{form} datacard, 200 bins, "smooth"', write, "uproot, its histograms", plain
+        )
+    document = hs3.document(like)
+    yield measure(
+        'HS3 file, 200 bins, "smooth"',
+        partial(hs3.write, like, folder / "model.json"),
+        "json, given the document",
+        lambda: (folder / "plain.json").write_text(json.dumps(document, indent=1)),
+    )
 
 
 def run():
-    for bins, correlation in [(20, "full"), (2000, "full"), (200, "smooth"), (100, "none")]:
-        band, *rest = search(bins)
-        exact = add_band(workspace(band, *rest), band, sample="background", correlation=correlation)
-        both = (jobs(spec, fit=bins < 2000) for spec in (exact, exact.portable().workspace))
-        for (job, ours), (_, theirs) in zip(*both, strict=True):
-            yield Row(f'pyhf exact, {bins} bins, "{correlation}": {job}', ours, PEER, theirs)
-    band, signal, observed = search(200)
-    like = mhou.Poisson(observed, background=band, signal=signal, correlation="smooth")
+    yield from beside_histosys()
     with tempfile.TemporaryDirectory() as folder:
-        for job, write in [
-            ("exact datacard", combine.write),
-            ("portable datacard", partial(combine.write, exact=False)),
-            ("HS3", hs3.write),
-        ]:
-            seconds = best(partial(write, like, Path(folder) / "model.txt"), repeat=2)
-            yield Row(f'write {job}, 200 bins, "smooth"', seconds)
+        yield from writing(Path(folder))

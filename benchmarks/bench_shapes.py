@@ -1,26 +1,84 @@
-"""Posteriors, evidences and Fisher information of a morphed rate, against bare numpy and scipy."""
+"""Morphing, Fisher information, evidences and posteriors."""
 
+import itertools
 from functools import partial
 
-from harness import Row, best, peak
+from harness import measure
 
 # isort: split
 import hist
 import numpy as np
-from scipy.integrate import quad
+from scipy import integrate, optimize, special
 
 import mhou_hep as mhou
 from mhou_hep.inference import shapes
 
 POINTS = [(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1), (1, 1)]
-AXES = [hist.axis.Regular(50, 0, 1, name=name) for name in "xy"]
+NAMES = ("a", "b")
+PLANE = [hist.axis.Regular(50, 0, 1, name=name) for name in "xy"]
+CUBE = [hist.axis.Variable(np.linspace(0, 1, n + 1) ** 1.5) for n in (20, 10, 8)]
 
 
-def events(size):
+def monomials(a, b):
+    return np.stack(np.broadcast_arrays(1.0, a, b, a * a, a * b, b * b), axis=-1)
+
+
+def events(size, dimensions=2):
     rng = np.random.default_rng(0)
-    x, y = rng.random((2, size))
-    a, b = x + rng.normal(size=size), y * rng.normal(size=size)
-    return x, y, {(s, t): 1e4 / size * (1 + s * a + t * b) ** 2 for s, t in POINTS}
+    values = rng.random((dimensions, size))
+    a, b = values[0] + rng.normal(size=size), values[1] * rng.normal(size=size)
+    return values, {(s, t): 1e4 / size * (1 + s * a + t * b) ** 2 for s, t in POINTS}
+
+
+def sums(axes, values, weights):
+    """The sums of each weight, and of each product of two, which their covariance needs."""
+    indices = [axis.index(column) for axis, column in zip(axes, values, strict=True)]
+    cells = np.ravel_multi_index(indices, [axis.size for axis in axes])
+    pairs = itertools.combinations_with_replacement(weights.values(), 2)
+    return [
+        np.bincount(cells, w) for w in itertools.chain(weights.values(), (u * v for u, v in pairs))
+    ]
+
+
+def filling():
+    for size, axes, bins in [(10**6, PLANE, "50 x 50"), (10**7, CUBE, "20 x 10 x 8 uneven")]:
+        values, weights = events(size, len(axes))
+        yield measure(
+            f"morphing of {size:.0e} events at 6 points, {bins} bins".replace("e+0", "e"),
+            partial(mhou.Morphing.from_events, axes, *values, weights=weights, names=NAMES),
+            "hist's indices and 27 bincounts",
+            partial(sums, axes, values, weights),
+        )
+
+
+def million_bins():
+    amplitudes = np.random.default_rng(0).normal(size=(3, 100, 100, 100))
+    samples = {p: np.tensordot([1, *p], amplitudes, 1) ** 2 + 1 for p in POINTS}
+
+    def terms():
+        table = np.linalg.inv(monomials(*np.transpose(POINTS))) @ np.reshape(
+            [*samples.values()], (6, -1)
+        )
+        one, a, b, aa, ab, bb = table
+        minor = one * aa - a * a / 4
+        determinant = minor * bb - (one * ab * ab + aa * b * b - a * b * ab) / 4
+        return table, (one < 0) | (minor < 0) | (determinant < 0)
+
+    make = partial(mhou.Morphing, samples, names=NAMES)
+    yield measure("morphing of 6 histograms, 1e6 bins", make, "numpy: terms and their bound", terms)
+    rate = make()
+    like = mhou.Poisson(rate.at(), signal=rate)
+    yield fisher(like, rate.table, "1e6")
+
+
+def fisher(like, table, bins):
+    def by_hand():
+        weights = np.array([monomials(0.1, 0), [0, 1, 0, 0.2, 0, 0], [0, 0, 1, 0, 0.1, 0]])
+        expected, *slopes = weights @ table
+        return np.divide(slopes, expected) @ np.transpose(slopes)
+
+    assert np.allclose(like.fisher(a=0.1), by_hand())
+    return measure(f"Fisher matrix, {bins} bins", partial(like.fisher, a=0.1), "numpy", by_hand)
 
 
 def logarithms(count):
@@ -31,57 +89,103 @@ def logarithms(count):
         np.log(block, out=out)
 
 
-def by_hand(terms, data):
-    """The evidence by scipy's quadrature, which has to be told where the peak is."""
+def likelihood(table, data, a, b=0.0):
+    """Over that of a perfect fit."""
+    ratio = monomials(a, b) @ table / data
+    return np.exp((np.log(ratio) - ratio + 1) @ data)
 
-    def likelihood(a):
-        ratio = (terms[0] + a * terms[1] + a * a * terms[3]) / data
-        return np.exp(data @ (np.log(ratio) - ratio + 1))
 
-    return quad(likelihood, -1, 1, points=[0.05, 0.1, 0.15])
+def evidences(rate):
+    like = mhou.Poisson(rate.at(a=0.1), signal=rate)
+    own = partial(likelihood, rate.table, like.observed.ravel())
+    yield fisher(like, rate.table, "50 x 50")
+    grids = {"a": np.linspace(0.05, 0.15, 200), "b": np.linspace(-0.4, 0.4, 200)}
+    yield measure(
+        "posterior on 200 x 200 points, 50 x 50 bins",
+        partial(shapes.posterior, like, **grids),
+        "numpy, its 1e8 logarithms",
+        partial(logarithms, 200 * 200 * 50 * 50),
+    )
+    one = partial(like.log_evidence, a=(-1, 1), b=0)
+    quad = partial(integrate.quad, own, -1, 1, points=[0.05, 0.1, 0.15])
+    assert abs(one() - like.perfect - np.log(quad()[0] / 2)) < 1e-3
+    yield measure(
+        "evidence in one coefficient, 50 x 50 bins", one, "scipy's quad, told the peak", quad
+    )
+
+    def grid():
+        return sum(own(a, np.linspace(-1, 1, 81)).sum() for a in np.linspace(-1, 1, 201)) / 200 / 80
+
+    two = partial(like.log_evidence, a=(-1, 1), b=(-1, 1))
+    assert abs(two() - like.perfect - np.log(grid())) < 0.02
+    yield measure("evidence in two coefficients", two, "numpy, on a grid just fine enough", grid)
+
+    def forecast():
+        first, null = shapes.Hypothesis(like, a=(-1, 1), b=0), shapes.Hypothesis(like, a=0, b=0)
+        return shapes.Forecast(first, null, truth={"a": 0.1}).sample_size()
+
+    def root():
+        def excess(size):
+            scaled = partial(likelihood, size * rate.table, size * like.observed.ravel())
+            return np.log(integrate.quad(scaled, -1, 1, points=[0.1])[0] / 2 / scaled(0.0)) - 5
+
+        return optimize.brentq(excess, 0.01, 1, rtol=1e-6)
+
+    assert np.isclose(forecast(), root(), rtol=1e-3)
+    yield measure("sample size for strong evidence", forecast, "scipy's brentq and quad", root)
+
+
+def marginalised(rate, correlation):
+    like = mhou.Poisson(rate.at(a=0.1), signal=rate.band("chbar", correlation=correlation))
+    theory, data = like.theory["signal"], like.observed.ravel()
+
+    def draws():
+        """At LO all terms have one relative band. The error is about 0.03, as ours is."""
+        rng, total = np.random.default_rng(0), 0.0
+        for _ in range(100):
+            rates = monomials(rng.uniform(-1, 1, 4000), 0.0) @ rate.table
+            ratio = rates * theory.rvs(4000, rng).reshape(4000, -1) / (rate.table[0] * data)
+            total += np.exp((special.xlogy(data, ratio) + data * (1 - ratio)).sum(axis=1)).mean()
+        return np.log(total / 100)
+
+    ours = partial(like.log_evidence, a=(-1, 1), b=0)
+    assert abs(ours() - like.perfect - draws()) < 0.15
+    return measure(
+        f'evidence with CH-bar "{correlation}" marginalised, 3 x 3 bins, 100 events',
+        ours,
+        "numpy, 4e5 draws from the priors",
+        draws,
+    )
+
+
+def ranking():
+    values, weights = events(10**5, 4)
+
+    def fills():
+        axes = [
+            hist.axis.Variable(np.quantile(v, np.linspace(0, 1, 7)) * [0, 1, 1, 1, 1, 1, 2])
+            for v in values
+        ]
+        for chosen in (*itertools.combinations(range(4), 1), *itertools.combinations(range(4), 2)):
+            sums([axes[i] for i in chosen], [values[i] for i in chosen], weights)
+
+    variables = dict(zip("wxyz", values, strict=True))
+    return measure(
+        "ranking of 4 variables and their pairs, 1e5 events",
+        partial(shapes.rank_variables, variables, weights=weights, names=NAMES, parameter="a"),
+        "hist's indices and bincounts",
+        fills,
+    )
 
 
 def run():
-    x, y, weights = events(1_000_000)
-    make = partial(mhou.Morphing.from_events, AXES, x, y, weights=weights, names=("a", "b"))
-
-    def fills():
-        for w in weights.values():
-            hist.Hist(*AXES, storage="weight").fill(x, y, weight=w)
-
-    yield Row(
-        "Morphing of 1e6 events, 6 points, 50 x 50 bins, with covariance",
-        best(make, repeat=3),
-        "6 hist fills, without it",
-        best(fills, repeat=3),
-    )
-    rate = make()
-    like = mhou.Poisson(rate.at(a=0.1), signal=rate)
-    job = partial(
-        shapes.posterior, like, a=np.linspace(0.05, 0.15, 200), b=np.linspace(-0.4, 0.4, 200)
-    )
-    yield Row(
-        "posterior on 200 x 200 points, 50 x 50 bins",
-        best(job),
-        "numpy, its 1e8 logarithms",
-        best(partial(logarithms, 200 * 200 * 50 * 50)),
-        peak(job),
-    )
-    yield Row(
-        "evidence in one coefficient, 50 x 50 bins",
-        best(partial(like.log_evidence, a=(-1, 1), b=0)),
-        "scipy quad, told the peak",
-        best(partial(by_hand, rate.table, like.observed.ravel())),
-    )
-    yield Row(
-        "evidence in two coefficients, 50 x 50 bins",
-        best(partial(like.log_evidence, a=(-1, 1), b=(-1, 1))),
-    )
-    yield Row("Fisher matrix, 50 x 50 bins", best(like.fisher, number=10))
-    coarse = make(order="LO", alpha_s=0.118, born_power=0)[::10j, ::10j]
-    for correlation in ("full", "none"):
-        like = mhou.Poisson(coarse.at(a=0.1), signal=coarse.band("chbar", correlation=correlation))
-        yield Row(
-            f'evidence with CH-bar marginalised, 5 x 5 bins, "{correlation}"',
-            best(partial(like.log_evidence, a=(-1, 1), b=0), repeat=2),
-        )
+    yield from filling()
+    yield from million_bins()
+    values, weights = events(10**6)
+    make = partial(mhou.Morphing.from_events, weights=weights, names=NAMES)
+    yield from evidences(make(PLANE, *values))
+    axes = [hist.axis.Regular(3, 0, 1)] * 2
+    coarse = 0.01 * make(axes, *values, order="LO", alpha_s=0.118, born_power=0)
+    for correlation in ("full", "none", "smooth"):
+        yield marginalised(coarse, correlation)
+    yield ranking()

@@ -20,7 +20,7 @@ from mhou_hep.histograms import atomic
 from mhou_hep.inference import Nuisances, Poisson, Process
 
 from ._bridge import formulae
-from ._bridge.files import sources
+from ._bridge.files import as_path, sources
 from ._bridge.formulae import number
 from ._bridge.parts import Channel, Identifiers, channels_of
 from ._bridge.portable import TailLoss, loss_summary, templates
@@ -67,7 +67,9 @@ def write(like: Poisson, path: str | PathLike[str], *, exact: bool = True) -> Da
         Whether each bin is a channel, in which a ``rateParam`` formula gives the band's own
         distribution. Otherwise bands are ``shape`` templates, which have no heavy tails.
     """
-    channels, path = channels_of(like, "Combine"), Path(path)
+    if not isinstance(exact, bool):
+        raise MhouError(f"exact is {exact!r}. Give True or False.")
+    channels, path = channels_of(like, "Combine"), as_path(path)
     shapes = path.parent / f"{path.stem}_shapes.root"
     if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*", shapes.name):
         raise MhouError(
@@ -88,7 +90,7 @@ def write(like: Poisson, path: str | PathLike[str], *, exact: bool = True) -> Da
         with uproot.recreate(root.open("w+b")) as file:
             file.update(card.histograms)
         text.write_text(card.text(shapes.name), encoding="ascii", newline="\n")
-    return Datacard(path, shapes, bool(exact), card.renamed, card.loss)
+    return Datacard(path, shapes, exact, card.renamed, card.loss)
 
 
 def _extended(theory: Nuisances, z: float) -> Array:

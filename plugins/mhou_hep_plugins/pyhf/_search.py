@@ -28,7 +28,7 @@ def global_optimizer(name: str = "scipy", **options: Any) -> Any:
     options are those of pyhf's optimizer.
     """
     pyhf = require("pyhf", extra="pyhf")
-    if name not in ("scipy", "minuit"):
+    if str(name) not in ("scipy", "minuit"):
         raise MhouError(f'pyhf has the optimizers "scipy" and "minuit", and no "{name}".')
     base = getattr(pyhf.optimize, f"{name}_optimizer")
     minimize = _searching(inspect.unwrap(base.minimize), always=True)

@@ -67,6 +67,8 @@ class BandWorkspace(Displayed):
         ``measurement_name`` and ``patches``. With ``search_tails``, each fit of this model by
         pyhf or cabinetry also looks for a lower minimum in the tails. No other model is affected.
         """
+        if not isinstance(search_tails, bool):
+            raise MhouError(f"search_tails is {search_tails!r}. Give True or False.")
         pyhf = require("pyhf", extra="pyhf")
         others = options.pop("modifier_set", None) or pyhf.modifiers.histfactory_set
         modifiers = {**others, TYPE: modifier(pyhf, self._additions)}
@@ -92,6 +94,8 @@ class BandWorkspace(Displayed):
 
         It warns if they give the profile a second minimum that pyhf's optimizer would miss.
         """
+        if not isinstance(model, require("pyhf", extra="pyhf").Model):
+            raise MhouError(f"A {type(model).__name__} is no model. Give the result of .model().")
         data = list(self._plain.data(model))
         warn_of_second_minimum(model, data)
         return data if include_auxdata else data[: model.config.nmaindata]
@@ -146,11 +150,15 @@ def add_band(
     """
     if not isinstance(workspace, BandWorkspace):
         workspace = BandWorkspace(_validated(workspace), ())
+    if not isinstance(sample, str) or not isinstance(channel, str | None):
+        raise MhouError("Give the sample and the channel by their names in the workspace.")
     plain, earlier = workspace._plain, workspace._additions
     channel = _only_channel(plain, sample) if channel is None else channel
     nominal = np.array(_sample(plain, channel, sample)["data"], dtype=float)
     if isinstance(band, Nuisances) and options:
         raise MhouError(f"These nuisances are complete. Give {', '.join(options)} to nuisances().")
+    if unknown := options.keys() - {"correlation", "name", "shape_only", "length", "positive"}:
+        raise MhouError(f"There is no option {min(unknown)}=. Give those of nuisances().")
     theory = band if isinstance(band, Nuisances) else nuisances(band, **options)
     private = theory.name is None
     if private:

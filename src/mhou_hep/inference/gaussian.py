@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, finite
+from mhou_hep.core.arrays import Array, finite, switch
 from mhou_hep.core.band import Band
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.series import Series
@@ -76,6 +76,7 @@ class Gaussian(Likelihood):
         mc_errors: bool = True,
         split: bool = False,
     ) -> None:
+        mc_errors, split = switch(mc_errors, "mc_errors"), switch(split, "split")
         sources: dict[str, Array] = {}
         if isinstance(observed, Measurement):
             if covariance is not None or unit is not None:

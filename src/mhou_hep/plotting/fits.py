@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, finite
+from mhou_hep.core.arrays import Array, finite, switch
+from mhou_hep.core.band import as_levels
 from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms import axes as binning
 from mhou_hep.histograms import is_cross_section
 from mhou_hep.inference import Fit, Gaussian, Impacts, Likelihood, Nuisances
+from mhou_hep.inference.checks import as_count
 from mhou_hep.inference.model.building import Channel
 from mhou_hep.inference.model.samples import Contents
 from mhou_hep.inference.theory.response import ONE_SIGMA
@@ -51,7 +53,8 @@ def plot_fit(
     axes
         Your own main and ratio axes.
     """
-    named = dict(likes) if isinstance(likes, Mapping) else {"prediction": likes}
+    named = _labelled(likes, "prediction")
+    fitted, levels = switch(fitted, "fitted"), as_levels(levels)
     last = list(named.values())[-1]
     shown = _channel(last, channel)
     theories = (t.theory for t in last.model.terms if t.theory and t.bins == shown.bins)
@@ -64,6 +67,8 @@ def plot_fit(
         with style.look():
             grid = style.new_figure(6, 5.5).subplots(2, sharex=True, height_ratios=(2.2, 1))
         axes = grid[0], grid[1]
+    if np.shape(axes) != (2,):
+        raise MhouError("axes must be a pair of matplotlib axes: the main one, and the ratio's.")
     (main, ratio), panels = axes, list(zip(axes, (widths, reference), strict=True))
     spans = []
     for i, (label, like) in enumerate(named.items()):
@@ -110,13 +115,8 @@ def plot_fit(
     )
     reach = np.clip(1.15 * np.nanmax(np.abs(relative - 1), initial=0), 1e-3, 1)
     unit = shown.data.unit
-    what = (
-        rf"$\sigma$ [{unit}]"
-        if is_cross_section(unit)
-        else "content"
-        if isinstance(last, Gaussian)
-        else "events"
-    )
+    what = "content" if isinstance(last, Gaussian) else "events"
+    what = rf"$\sigma$ [{unit}]" if is_cross_section(unit) else what
     main.set(ylabel=what + " / bin width" * density, xlim=(edges[0], edges[-1]))
     main.legend(frameon=False, fontsize=8.5, ncols=2 if fitted and len(named) > 1 else 1)
     ratio.set(ylabel=f"ratio to {style.plain(list(named)[-1])}", ylim=(1 - reach, 1 + reach))
@@ -126,10 +126,21 @@ def plot_fit(
     return main.figure  # type: ignore[return-value]
 
 
+def _labelled(likes: Any, label: str) -> dict[str, Likelihood]:
+    named = (
+        {str(k): like for k, like in likes.items()}
+        if isinstance(likes, Mapping)
+        else {label: likes}
+    )
+    if not named or not all(isinstance(like, Likelihood) for like in named.values()):
+        raise MhouError('Give a Poisson or Gaussian likelihood, or several: {"NLO": like, ...}.')
+    return named
+
+
 def _channel(like: Likelihood, name: str | None) -> Channel:
     if name is None and len(like.channels) == 1:
         return next(iter(like.channels.values()))
-    if name not in like.channels:
+    if not isinstance(name, str) or name not in like.channels:
         raise MhouError(f"Choose one of the channels with channel=: {', '.join(like.channels)}.")
     return like.channels[name]
 
@@ -189,13 +200,16 @@ def plot_scan(
 
     With ``marginalise``, each also gets its marginalised scan, dashed, with the numerical error.
     """
-    named = dict(likes) if isinstance(likes, Mapping) else {"profiled": likes}
-    values, ax, top = finite(grid, "The grid").ravel(), style.axes_or_new(ax), 0.0
+    named = _labelled(likes, "profiled")
+    if np.unique(values := finite(grid, "The grid").ravel()).size < 2:
+        raise MhouError("A scan is drawn on a grid of two or more values.")
+    ax, top = style.axes_or_new(ax), 0.0
     for i, (label, like) in enumerate(named.items()):
         colour, scan = style.COLOURS[i % len(style.COLOURS)], like.scan(name, values)
+        name = like.names[like.position(name)]
         top = max(top, np.max(scan, where=scan < np.inf, initial=0))
         ax.plot(values, scan, color=colour, label=style.plain(label))
-        if marginalise:
+        if switch(marginalise, "marginalise"):
             found = like.marginal_scan(name, values)
             text = style.plain(f"{label}, " * isinstance(likes, Mapping) + "marginalised")
             ax.plot(values, found.values, color=colour, linestyle="--", label=text)
@@ -214,6 +228,9 @@ def plot_scan(
 
 def plot_pulls(result: Fit | Impacts, *, most: int = 25, ax: Axes | None = None) -> Axes:
     """The ``most`` pulled nuisances of a fit; or those with the largest impacts, drawn as bars."""
+    if not isinstance(result, Fit | Impacts):
+        raise MhouError(f"A {type(result).__name__} has no pulls. Give .fit() or .impacts().")
+    most = as_count(most, "most")
     if isinstance(result, Impacts):
         pulls = [impact.pull for impact in result.ranking[:most]]
     else:
@@ -258,6 +275,8 @@ def plot_pulls(result: Fit | Impacts, *, most: int = 25, ax: Axes | None = None)
 
 def plot_correlation(source: Fit | Nuisances, *, ax: Axes | None = None) -> Axes:
     """The correlations between the parameters of a fit, or between the bins of a band."""
+    if not isinstance(source, Fit | Nuisances):
+        raise MhouError(f"Give a fit or the nuisances of a band, not a {type(source).__name__}.")
     matrix = source.correlation_matrix()
     if not matrix.size:
         raise MhouError("The fit has no parameters to correlate.")

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import finite
+from mhou_hep.core.arrays import finite, switch
+from mhou_hep.core.band import as_levels
 from mhou_hep.core.errors import MhouError, require
 from mhou_hep.histograms import Bins
 from mhou_hep.histograms import axes as binning
+from mhou_hep.inference.checks import as_names
 from mhou_hep.inference.shapes import Forecast, Posterior
 from mhou_hep.inference.shapes.bayes import JEFFREYS
 from mhou_hep.inference.shapes.posterior import LEVELS
@@ -54,9 +56,10 @@ def plot_rates(
     if (
         not isinstance(hists, Mapping)
         or not hists
-        or len(hists if axs is None else axs) != len(hists)
+        or (axs is not None and np.shape(axs) != (len(hists),))
     ):
         raise MhouError('Give histograms by title, {"SM": h, ...}, and as many axs as those.')
+    density = switch(density, "density")
     found = [
         Bins.of(h.without_flow() if hasattr(h, "full") else h).visible() for h in hists.values()
     ]
@@ -77,7 +80,9 @@ def plot_rates(
             mesh = ax.pcolormesh(*(a.edges for a in bins.axes), values.T, norm=norm, cmap="YlGnBu")
             x, y = (style.plain(binning.label_of(axis)) for axis in bins.axes)
             ax.set(title=style.plain(str(title)), xlabel=x, ylabel=y)
-        ax.figure.colorbar(mesh, ax=list(axs), label=style.plain(label) + " / bin area" * density)
+        ax.figure.colorbar(
+            mesh, ax=list(axs), label=style.plain(str(label)) + " / bin area" * density
+        )
     return list(axs)
 
 
@@ -92,10 +97,11 @@ def plot_regions(
     With two parameters the regions fill the plane; with one, the area under the density.
     """
     given = dict(posteriors) if isinstance(posteriors, Mapping) else {"": posteriors}
-    if len({p.names if isinstance(p, Posterior) else None for p in given.values()} - {None}) != 1:
+    names = {p.names if isinstance(p, Posterior) else None for p in given.values()}
+    if len(names) != 1 or None in names:
         raise MhouError("Give posteriors of the same parameters.")
     ax, patch = style.axes_or_new(ax), require("matplotlib.patches", extra="plot").Patch
-    handles, levels = [], np.unique(finite(levels, "levels"))[::-1].tolist()
+    handles, levels = [], sorted(as_levels(levels), reverse=True)
     for (label, found), colour in zip(given.items(), _colours(len(given)), strict=True):
         for level in levels:
             threshold = found.region(level).threshold
@@ -142,15 +148,20 @@ def plot_forecast(
     line
         Passed to ``ax.plot``. To add a second forecast: ``linestyle="--", label=None``.
     """
+    if not isinstance(forecast, Forecast):
+        raise MhouError(f"Give a shapes.Forecast to draw, not a {type(forecast).__name__}.")
+    views = forecast.views if views is None else as_names(views, "views")
     if sizes is None:
         needed = forecast.sample_size()
         sizes = np.linspace(0.04, 1, 40) ** 2 * (
             2 * needed if 0 < needed < np.inf else forecast.size
         )
-    x, ax = np.atleast_1d(finite(sizes, "sizes")), style.axes_or_new(ax)
+    if not (x := finite(sizes, "sizes").ravel()).size or not views:
+        raise MhouError("There is nothing to draw. Give at least one size and one view.")
+    ax = style.axes_or_new(ax)
     fresh = not any(drawn.get_gid() == "jeffreys" for drawn in ax.lines)
     colours = dict(zip(forecast.views, _colours(len(forecast.views)), strict=True))
-    for view in forecast.views if views is None else views:
+    for view in views:
         logs = forecast.log_bayes(view, x)
         ax.plot(x, logs, **{"color": colours[view], "label": style.plain(view), **line})
     for name, step in JEFFREYS.items() if fresh else ():

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import hist
 import numpy as np
 
-from mhou_hep.core.arrays import Array, divide, finite, frozen
+from mhou_hep.core.arrays import Array, divide, finite, frozen, switch
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms import Bins
@@ -79,7 +79,7 @@ class Information(Displayed):
         if not like.free:
             raise MhouError("The likelihood has no free parameter to inform on. Add a signal=.")
         self._x, self._projections = like.vector(**point), views.projections(like)
-        self.point, self.observed, self.nuisances = point, bool(observed), nuisances
+        self.point, self.observed, self.nuisances = point, switch(observed, "observed"), nuisances
         #: The free parameters, and the names of the projections.
         self.names, self.views = like.free, tuple(self._projections)
         self._matrices: dict[str, Array] = {}
@@ -149,7 +149,7 @@ class Information(Displayed):
         In the Gaussian limit that is the gain in sample size. With ``shape`` the rate is left out
         of both. It can exceed one, and is infinite if no single axis knows anything.
         """
-        at, of = self._at(name), self.shape if shape else self.matrix
+        at, of = self._at(name), self.shape if switch(shape, "shape") else self.matrix
         single = [of(view)[at, at] for view, p in self._projections.items() if len(p.keep) == 1]
         if len(single) < 2:
             raise MhouError("A gain compares a histogram of several axes with each of them.")

@@ -13,7 +13,7 @@ import numpy as np
 from mhou_hep.core.arrays import Array, divide
 
 from ..likelihood.questions import Likelihood
-from ..model.samples import Contents, Rate
+from ..model.samples import Contents, is_rate
 from ..model.yields import Term
 from ..morphing.rate import Morphing
 from . import views
@@ -58,7 +58,7 @@ def sources(like: Likelihood) -> Iterator[Source]:
                 if (roots := given.noise()) is not None:
                     yield Source(own, roots, given)
                 continue
-            for part in given.components if isinstance(given, Rate) else [given]:
+            for part in given.components if is_rate(given) else [given]:
                 term = next(terms)
                 if (errors := Contents.of(part, name).errors) is not None and errors.any():
                     yield Source([term], errors.reshape(-1, 1, 1))

@@ -188,7 +188,8 @@ class Templates:
     def __init__(self, like: Likelihood, x: Array) -> None:
         model, noise = like.model, like.problem.noise
         self.weights = model.weights
-        table = np.vstack([model.table(x), like.problem.observed])
+        with np.errstate(all="ignore"):
+            table = np.vstack([model.table(x), like.problem.observed])
         merged = isinstance(noise, views.Merged)
         table = noise.projection.merge(table) if merged else table[:, model.kept]  # type: ignore[attr-defined]
         self.used = table[:-1].any(axis=1)

@@ -6,15 +6,18 @@ All views keep the joint model of the nuisances, so that they can be compared wi
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from mhou_hep.core.arrays import Array, Mask, divide
-from mhou_hep.core.errors import MhouError, UnknownName
+from mhou_hep.core.errors import MhouError
 
+from ..checks import one_of
 from ..likelihood.questions import Likelihood
 from ..model.noise import Counts, Noise
 from ..model.yields import Group, Term
@@ -73,19 +76,23 @@ class Projection:
         self.source, self.keep, self.kept = shape, tuple(keep), kept
         self.shape = tuple(shape[i] for i in keep)
         self._gone = tuple(i - len(shape) for i in range(len(shape)) if i not in keep)
-        #: The number of kept bins in each sum.
-        self.counts = self.merge(np.ones(kept.size))
+
+    @cached_property
+    def counts(self) -> Array:
+        """The number of kept bins in each sum."""
+        return self.merge(np.ones(self.kept.size))
 
     @property
     def whole(self) -> bool:
         """Whether no bins are added up."""
-        return self.counts.size == self.kept.size
+        return math.prod(self.shape) == self.kept.size
 
     def merge(self, array: Array) -> Array:
         """From flat bins on the last axis to flat sums."""
-        shaped = np.where(self.kept, array, 0).reshape(array.shape[:-1] + self.source)
-        sums: Array = shaped.sum(axis=self._gone)
-        return sums.reshape(*array.shape[:-1], int(np.prod(self.shape)))
+        kept = array if self.kept.all() else np.where(self.kept, array, 0)
+        shaped = kept.reshape(array.shape[:-1] + self.source)
+        sums: Array = shaped.sum(axis=self._gone) if self._gone else shaped
+        return sums.reshape(*array.shape[:-1], math.prod(self.shape))
 
     def spread(self, sums: Array) -> Array:
         """The value of its sum in each kept bin."""
@@ -114,9 +121,7 @@ def projections(like: Likelihood) -> dict[str, Projection]:
 
 def chosen(views: Sequence[str], view: str | None) -> str:
     """The name of a projection; by default that of the full histogram."""
-    if view is not None and view not in views:
-        raise UnknownName(f"There is no projection {view!r}, only {', '.join(map(repr, views))}.")
-    return views[-1] if view is None else view
+    return views[-1] if view is None else one_of(view, views, "projection")
 
 
 class Merged(Noise):

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mhou_hep.core.arrays import Array, Mask, blocks, finite
-from mhou_hep.core.errors import MhouError, UnknownName, warn
+from mhou_hep.core.errors import MhouError, warn
 
+from ..checks import as_count, as_range, by_name, one_of
 from ..model.building import Channel
 from ..model.noise import Noise
 from ..model.yields import Model
@@ -44,7 +45,7 @@ class Fitting:
         self.channels, self.model = {channel.name: channel for channel in channels}, model
         observed = np.concatenate([channel.data.values.ravel() for channel in channels])
         centres = np.zeros((1, len(model.names)))
-        self.problem = Problem(model, noise, observed[None], centres, self._bounds(bounds or {}))
+        self.problem = Problem(model, noise, observed[None], centres, self._bounds(bounds))
         self._lowest: Solution | None = None
 
     # Parameters and expected values.
@@ -99,10 +100,7 @@ class Fitting:
             name = "mu" if "mu" in self.free else self.free[0]
         if isinstance(name, float):
             raise MhouError(f"The parameter's name comes first. Did you mean level={name}?")
-        if not isinstance(name, str) or name not in self._positions:
-            known = ", ".join(self.names[:12]) + ", ..." * (len(self.names) > 12)
-            raise UnknownName(f"There is no parameter {name!r}. There are: {known or 'none'}.")
-        return self._positions[name]
+        return self._positions[one_of(name, self._positions, "parameter")]
 
     def vector(self, /, **point: float) -> Array:
         """A point as an array, in the order of `names`."""
@@ -139,9 +137,8 @@ class Fitting:
         ]
         return sparse.hstack([sparse.csc_array(linear.jacobian[0].T), *local], format="csc")
 
-    def _bounds(self, given: Mapping[str, Any]) -> Array | None:
-        if not isinstance(given, Mapping):
-            raise MhouError('bounds must map names to pairs, such as {"mu": (0, None)}.')
+    def _bounds(self, given: Mapping[str, Any] | None) -> Array | None:
+        given = by_name(given, "bounds", '{"mu": (0, None)}')
         bounds = np.tile([[-np.inf], [np.inf]], self.model.free)
         for name, pair in given.items():
             if (i := self.position(name)) >= self.model.free:
@@ -163,7 +160,8 @@ class Fitting:
 
     def grad(self, *values: Any) -> Array:
         """The analytic gradient of the call."""
-        return 2 * self.problem.gradient(self._row(values))[0]  # type: ignore[no-any-return]
+        row = self._row(values)
+        return np.where(np.isfinite(row).all(), 2 * self.problem.gradient(row)[0], np.nan)
 
     def _row(self, values: Any) -> Array:
         try:
@@ -213,9 +211,8 @@ class Fitting:
         matrix, variances = covariance(self.problem, x, moving[0])
         at_bound = np.zeros(x.size, dtype=bool)
         if self.problem.bounds is not None:
-            at_bound[: model.free] = (x[: model.free] == self.problem.bounds).any(axis=0) & moving[
-                0, : model.free
-            ]
+            at_bound[: model.free] = (x[: model.free] == self.problem.bounds).any(axis=0)
+            at_bound &= moving[0]
         if at_bound.any():
             notes.append(
                 f"{_few(self.names, at_bound)} lies at a bound, so its error means little."
@@ -287,9 +284,8 @@ class Fitting:
         """
         at, values, shape = self._grid(grid)
         chunks = blocks(len(values), 1 + 2**21 // (len(self.names) + 1))
-        return 2 * np.concatenate([self.held(at, values[some]).cost for some in chunks]).reshape(
-            shape
-        )
+        costs = np.concatenate([self.held(at, values[some]).cost for some in chunks])
+        return 2 * costs.reshape(shape)
 
     def marginal(
         self, grid: Mapping[str, ArrayLike], *, samples: int = 1024
@@ -301,6 +297,7 @@ class Fitting:
         of a difference between two points is the norm of their difference. With several nuisances
         the error falls as one over the root of ``samples``.
         """
+        grid = by_name(grid, "The grid", '{"mu": [0, 1]}')
         at, values, shape = self._grid(grid)
         moving, samples = self.moving(at), as_count(samples, "samples")
         if not moving.any():
@@ -315,29 +312,6 @@ def settled(found: Solution) -> Solution:
     if failed := int(np.sum(~found.converged)):
         warn(f"At {failed} of {len(found.x)} points {_UNSETTLED}. -2 ln L may be too high there.")
     return found
-
-
-def as_range(pair: Any, what: str) -> tuple[float, float]:
-    """An increasing pair, in which None stands for no limit."""
-    try:
-        low, high = pair
-        low, high = (
-            -math.inf if low is None else float(low),
-            math.inf if high is None else float(high),
-        )
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not low < high:
-        raise MhouError(f"{what} must be a pair (low, high), with None for no limit, not {pair!r}.")
-    return low, high
-
-
-def as_count(number: Any, what: str) -> int:
-    """A positive whole number."""
-    value = finite(number, what, ())
-    if not 1 <= value <= 1e8 or value % 1:
-        raise MhouError(f"{what} is {number}. Give a whole number from 1 to 1e8.")
-    return int(value)
 
 
 def _few(names: Sequence[str], chosen: Mask) -> str:

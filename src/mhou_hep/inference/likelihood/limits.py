@@ -8,23 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from mhou_hep.core.arrays import Array, divide, finite
+from mhou_hep.core.arrays import Array, divide
 from mhou_hep.core.errors import MhouError
 
 from ..solver.curvature import widths
-from .fitting import Fitting, as_range
+from .fitting import Fitting
 from .results import Estimate
 
 #: The distances, in rough standard deviations, at which to look for a crossing, in stages.
 _STAGES = np.split(np.geomspace(0.3, 1e8, 49), [8, 13, 19, 27, 37])
 _SIGMAS = np.arange(-2.0, 3.0)
-
-
-def as_level(level: Any) -> float:
-    """A probability strictly between 0 and 1."""
-    if not 0 < finite(level, "level", ()) < 1:
-        raise MhouError(f"The level is {level}. Give one number between 0 and 1, such as 0.95.")
-    return float(level)
 
 
 def crossings(excess: Callable[[Array], Array], start: float, step: float, end: float) -> Array:
@@ -191,7 +184,7 @@ def posterior_quantiles(like: Fitting, at: int, wanted: Array, prior: Any) -> li
     name = like.names[at]
     if at >= like.model.free:
         raise MhouError(f'"{name}" is a nuisance, which has its own prior. Name a free parameter.')
-    ends = np.clip(as_range(prior, "prior"), *own_range(like, at))
+    ends = np.clip(prior, *own_range(like, at))
     best, width = _centre(like, at)
     best = float(np.clip(best, *ends))
     floor = like.held([at], np.array([[best]])).cost[0]

@@ -10,16 +10,18 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, Mask, finite
+from mhou_hep.core.arrays import Array, Mask, finite, switch
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError, warn
+from mhou_hep.core.options import check_choice
 
+from ..checks import as_count, as_level, as_names, as_range, by_name
 from ..model.samples import Scaled
 from ..solver.search import minimise
 from ..theory.nuisance import Nuisances
 from ..theory.response import ONE_SIGMA
 from . import limits
-from .fitting import Fitting, as_count, settled
+from .fitting import Fitting, settled
 from .results import Breakdown, Estimate, GoodnessOfFit, Impact, Impacts, Limit, MarginalScan
 from .toys import Toys, predictive_tail, share
 
@@ -104,9 +106,9 @@ class Likelihood(Fitting, Displayed):
         With ``marginalise``, the equal-tailed credible interval for a prior that is flat in the
         range ``prior``. Its ends are then `Estimate` objects, which have a numerical error.
         """
-        at, level = self.position(name), limits.as_level(level)
+        at, level, prior = self.position(name), as_level(level), as_range(prior, "prior")
         self._need_minimum()
-        if not marginalise:
+        if not switch(marginalise, "marginalise"):
             return limits.profile_interval(self, at, level)
         low, high = limits.posterior_quantiles(
             self, at, np.array([1 - level, 1 + level]) / 2, prior
@@ -136,7 +138,7 @@ class Likelihood(Fitting, Displayed):
         factors = [rate.names[0] for rate, _ in self.model.rates if isinstance(rate, Scaled)]
         if name in factors and self.lowest().x[0, at] < 0:
             statistic = 0.0
-        if not marginalise:
+        if not switch(marginalise, "marginalise"):
             return math.sqrt(statistic)
         if name not in factors:
             raise MhouError(
@@ -166,13 +168,12 @@ class Likelihood(Fitting, Displayed):
 
         "bayes" marginalises instead, with a prior that is flat in the range ``prior``.
         """
-        at, level = self.position(name), limits.as_level(level)
+        at, level, prior = self.position(name), as_level(level), as_range(prior, "prior")
+        check_choice("method", method, ("cls", "bayes"))
         self._need_minimum()
         if method == "bayes":
             (limit,) = limits.posterior_quantiles(self, at, np.array([level]), prior)
             return Limit(self.names[at], level, "Bayesian, flat prior", limit)
-        if method != "cls":
-            raise MhouError(f'method is {method!r}. Use "cls" or "bayes".')
         observed, *expected = limits.CLs(self, at).limits(level).tolist()
         return Limit(self.names[at], level, "asymptotic CLs", observed, tuple(expected))
 
@@ -199,7 +200,7 @@ class Likelihood(Fitting, Displayed):
         ``of`` chooses the nuisances; by default all.
         """
         at, pulls = self.position(name), {pull.name: pull for pull in self.fit().pulls}
-        chosen = list(pulls if of is None else [of] if isinstance(of, str) else of)
+        chosen = list(pulls) if of is None else as_names(of, "of")
         which = np.repeat([self.position(key) for key in chosen], 4).astype(int)
         if np.any(which < self.model.free):
             raise MhouError("Only nuisances have impacts, and of= names a free parameter.")
@@ -210,9 +211,7 @@ class Likelihood(Fitting, Displayed):
         best, rows = self.lowest().x, np.arange(which.size)
         start, moving = best.repeat(rows.size, axis=0), self.moving().repeat(rows.size, axis=0)
         errors = np.minimum([pulls[key].error for key in chosen], 10)
-        start[rows, which] += np.column_stack(
-            [-errors, errors, np.outer(errors**0, [-1, 1])]
-        ).ravel()
+        start[rows, which] += np.outer(np.column_stack([errors, errors**0]), [-1, 1]).ravel()
         moving[rows, which] = False
         shifts = (settled(minimise(self.problem, start, moving)).x - best)[:, at].reshape(-1, 4)
         ranking = [
@@ -265,9 +264,8 @@ class Likelihood(Fitting, Displayed):
         By default the nuisances keep their values, and the measurements that constrain them
         scatter. With ``prior``, each toy has its own true nuisances, drawn from their priors.
         """
-        if not isinstance(at, Mapping | None):
-            raise MhouError(f'at must map names to values, such as {{"mu": 1}}, not {at!r}.')
-        return Toys.draw(self, as_count(size, "size"), self._possible(at or {}), rng, prior=prior)
+        truth = self._possible(by_name(at, "at", '{"mu": 1}'))
+        return Toys.draw(self, as_count(size, "size"), truth, rng, prior=switch(prior, "prior"))
 
     def _possible(self, point: Mapping[str, float]) -> Array:
         x = self.vector(**point)

@@ -12,6 +12,7 @@ import numpy as np
 from mhou_hep.core.arrays import Array, blocks, finite
 from mhou_hep.core.band import generator
 from mhou_hep.core.errors import MhouError
+from mhou_hep.histograms.regroup import OutOfRange
 
 from ..model.noise import Counts
 from ..solver.newton import Problem, Solution, take
@@ -59,8 +60,9 @@ class Toys(Generic[L]):
     def __getitem__(self, index: int) -> L:
         if not isinstance(index, int | np.integer):
             raise MhouError(f"Choose one toy by its number, not by {index!r}.")
-        row = [range(len(self))[index]]
-        own = self.problem
+        if not -len(self) <= index < len(self):
+            raise OutOfRange(f"There is no toy {index}, only {len(self)} that count from 0.")
+        own, row = self.problem, [index]
         return self.like.with_problem(observed=own.observed[row], centres=take(own.centres, row))
 
     @property

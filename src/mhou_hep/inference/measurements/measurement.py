@@ -5,6 +5,7 @@ from __future__ import annotations
 import fnmatch
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,12 +13,14 @@ from typing import Any, Protocol
 import numpy as np
 
 from mhou_hep import registry
-from mhou_hep.core.arrays import Array, finite
+from mhou_hep.core.arrays import Array, finite, switch
 from mhou_hep.core.display import SHOWN_ROWS, Displayed, Summary
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.options import check_choice
 from mhou_hep.histograms import axes as ax
 from mhou_hep.histograms.units import as_unit
 
+from ..checks import as_names, by_name, one_of
 from ..model.samples import Contents
 from ..theory.mixing import check_dense
 from ..theory.nuisance import correlation_of
@@ -52,6 +55,17 @@ class Measurement(Displayed):
     #: The row of the file that each bin came from.
     rows: tuple[int, ...] = ()
 
+    def __post_init__(self) -> None:
+        values = finite(self.values, f'A value of "{self.name}"')
+        if values.ndim != 1:
+            raise MhouError(f'The values of "{self.name}" must be flat, with one for each bin.')
+        errors = {
+            label: finite(shifts, f'The error "{label}"', (2, values.size))
+            for label, shifts in by_name(self.errors, "errors", '{"stat": (down, up)}').items()
+        }
+        correlations = by_name(self.correlations, "correlations", '{"stat": "none"}')
+        vars(self).update(values=values, errors=errors, correlations=correlations)
+
     def __getitem__(self, bins: slice) -> Measurement:
         kept = range(self.values.size)[bins] if isinstance(bins, slice) else range(0)
         if not kept or kept.step != 1 or len(self.axes or ()) > 1:
@@ -78,8 +92,8 @@ class Measurement(Displayed):
     def matching(self, patterns: Labels) -> list[str]:
         """The sources with these labels, in any case; ``*`` stands for any text."""
         found: dict[str, None] = {}
-        for pattern in [patterns] if isinstance(patterns, str) else patterns:
-            glob = str(pattern).lower().replace("[", "[[]")
+        for pattern in as_names(patterns, "The label of an error"):
+            glob = pattern.lower().replace("[", "[[]")
             own = [label for label in self.errors if fnmatch.fnmatchcase(label.lower(), glob)]
             if not own:
                 raise MhouError(
@@ -90,7 +104,7 @@ class Measurement(Displayed):
 
     def sigma(self, label: str) -> Array:
         """The mean size of a source's two shifts, with the sign of ``up - down``."""
-        down, up = self.errors[label]
+        down, up = self.errors[one_of(label, self.errors, "error")]
         size: Array = (np.abs(up) + np.abs(down)) / 2
         return np.asarray(np.copysign(size, np.where(up == down, up, up - down)))
 
@@ -118,16 +132,16 @@ class Measurement(Displayed):
 
     def to_content(self) -> Array:
         """The factor that turns each published value into the content of its bin."""
+        if self.density and self.widths is not None:
+            return finite(self.widths, f'A bin width of "{self.name}"', self.values.shape)
         if self.density is None and self.widths is not None and not np.allclose(self.widths, 1):
             raise MhouError(
                 f'The header "{self.name}" does not say whether the values are divided by the bin '
                 "width. State it with density=True or False (--data-density, --data-per-bin)."
             )
-        if self.density and self.widths is None:
+        if self.density:
             raise MhouError(f'"{self.name}" is a density, and has no bin edges to multiply by.')
-        return (
-            self.widths if self.density and self.widths is not None else np.ones(self.values.size)
-        )
+        return np.ones(self.values.size)
 
     def contents(self) -> Contents:
         """The content of each bin, in the shape of the axes."""
@@ -142,6 +156,8 @@ class Measurement(Displayed):
         Without ``kind``, a matrix with ones on its diagonal is a correlation. A covariance is in
         the published unit, and must agree with the errors that it replaces.
         """
+        if kind is not None:
+            check_choice("kind", kind, ("correlation", "covariance"))
         labels, size = self.matching(sources), self.values.size
         name = " + ".join(labels)
         matrix = finite(matrix, f"The matrix of {name}", (size, size))
@@ -177,10 +193,11 @@ class Measurement(Displayed):
 
     def without(self, labels: Sequence[str]) -> Measurement:
         """Without the sources that have exactly these labels."""
+        gone = set(as_names(labels, "labels"))
         return replace(
             self,
-            errors={key: value for key, value in self.errors.items() if key not in labels},
-            correlations={k: value for k, value in self.correlations.items() if k not in labels},
+            errors={key: value for key, value in self.errors.items() if key not in gone},
+            correlations={k: value for k, value in self.correlations.items() if k not in gone},
         )
 
     def summary(self) -> Summary:
@@ -259,6 +276,12 @@ def read_measurement(
         Whether the values are divided by the bin width, and the unit of a bin's content, where
         the header does not tell.
     """
+    if not isinstance(path, str | PathLike):
+        raise MhouError(f"A measurement is read from a file. Give its path, not {path!r}.")
+    if not all(isinstance(choice, Integral | str | None) for choice in (column, table)):
+        raise MhouError("Choose a column or a table by its position from 0, or by its name.")
+    if not isinstance(matrices, Mapping | None):
+        raise MhouError('matrices must map labels to matrices, such as {"stat": "table.yaml"}.')
     path = Path(path)
     reader = _reader(path)
     found = reader.read(path, column, table)
@@ -279,7 +302,7 @@ def read_measurement(
         raise MhouError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
     return replace(
         found,
-        density=found.density if density is None else bool(density),
+        density=found.density if density is None else switch(density, "density"),
         unit=found.unit if unit is None else as_unit(unit),
     )
 
@@ -301,7 +324,7 @@ def _stated(found: Measurement, correlated: Labels, uncorrelated: Labels) -> dic
     by_label = {label: kind for label in found.errors if (kind := stated_correlation(label))}
     named: dict[str, str] = {}
     for kind, given in (("full", correlated), ("none", uncorrelated)):
-        for pattern in [given] if isinstance(given, str) else given:
+        for pattern in as_names(given, "The label of an error"):
             for label in [pattern] if pattern == "*" else found.matching(pattern):
                 if named.setdefault(label, kind) != kind:
                     raise MhouError(f'"{label}" is named as correlated and as uncorrelated.')

@@ -17,7 +17,7 @@ from ..morphing.rate import Morphing
 from ..theory.mixing import check_dense
 from ..theory.nuisance import Nuisances, nuisances
 from ..theory.response import Normalisations
-from .samples import Contents, Rate, Sample, Scaled
+from .samples import Contents, Rate, Sample, Scaled, is_rate
 from .yields import Block, Group, Kind, Model, Place, Term
 
 
@@ -86,11 +86,11 @@ class _Builder:
                 own = sample.contents.settled(chosen, f"mhou_{label}")
                 sample = replace(sample, contents=own, correlation=None)
             rate: Any = sample.contents
-            if not isinstance(rate, Rate) and callable(getattr(rate, "band", None)):
+            if not is_rate(rate) and callable(getattr(rate, "band", None)):
                 self.bare.append(label)
             if sample.factor:
                 rate = Scaled((sample.factor,), (sample.contents,))
-            if not isinstance(rate, Rate):
+            if not is_rate(rate):
                 self.pending.append(self.term(channel, label, sample, sample.contents))
                 continue
             for i, component in enumerate(rate.components):

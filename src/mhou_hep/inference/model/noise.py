@@ -157,17 +157,10 @@ class Errors(Noise):
         self.log_root = float(np.log(self.sigma).sum())
         if self.independent:
             return
-        values, vectors = np.linalg.eigh(covariance / np.outer(self.sigma, self.sigma))
-        if values[0] < 1e-12 * values[-1]:
-            raise MhouError(
-                "The covariance of the data is not positive definite: its correlations have the "
-                f"eigenvalue {values[0]:.3g}. If the data are normalised, leave one bin out; "
-                "if the errors are all correlated, add the statistical one."
-            )
-        self.whiten = vectors / np.sqrt(values) / self.sigma[:, None]
-        self.colour = (vectors * np.sqrt(values)).T * self.sigma
+        root, inverse = _triangles(covariance / np.outer(self.sigma, self.sigma))
+        self.whiten, self.colour = inverse.T / self.sigma[:, None], root.T * self.sigma
         self.weights = np.vecdot(self.whiten, self.whiten)
-        self.log_root += float(np.log(values).sum() / 2)
+        self.log_root += float(np.log(root.diagonal()).sum())
 
     def costs(self, expected: Array, observed: Array) -> Array:
         residual = expected - observed
@@ -193,3 +186,21 @@ class Errors(Noise):
 
     def perfect(self, observed: Array) -> float:
         return float(-self.log_root - observed.size * np.log(2 * np.pi) / 2)
+
+
+def _triangles(correlation: Array) -> tuple[Array, Array]:
+    """The Cholesky factor of a correlation matrix, and its inverse."""
+    from scipy.linalg import lapack
+
+    root, failed = lapack.dpotrf(correlation, lower=True)
+    inverse = root if failed else lapack.dtrtri(root, lower=True)[0]
+    # The eigenvalues lie between one over that sum and the size, and are costly to find.
+    if failed or not np.sum(inverse**2) * len(root) < 1e12:
+        values = np.linalg.eigvalsh(correlation)
+        if failed or values[0] < 1e-12 * values[-1]:
+            raise MhouError(
+                "The covariance of the data is not positive definite: its correlations have the "
+                f"eigenvalue {values[0]:.3g}. If the data are normalised, leave one bin out; "
+                "if the errors are all correlated, add the statistical one."
+            )
+    return root, inverse

@@ -12,7 +12,7 @@ from mhou_hep.core.errors import MhouError
 
 from ..theory.nuisance import Nuisances
 from .building import Channel
-from .samples import Rate
+from .samples import is_rate
 from .yields import Model
 
 
@@ -51,7 +51,7 @@ def processes(channels: Mapping[str, Channel], model: Model) -> dict[str, list[P
     for key, channel in channels.items():
         for name, sample in channel.samples:
             label, term = f"{key}/{name}" if key else name, next(terms)
-            if isinstance(sample.contents, Rate):
+            if is_rate(sample.contents):
                 raise MhouError(
                     f'"{label}" is a {type(sample.contents).__name__}, which cannot be written '
                     "as one process. Give its histogram at one point instead."

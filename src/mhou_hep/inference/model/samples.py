@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from mhou_hep.histograms import axes as ax
 from ..theory.nuisance import Nuisances
 
 
-@runtime_checkable
 class Rate(Protocol):
     """Yields that depend on free parameters: the sum of ``weights(values) * components``.
 
@@ -40,6 +39,11 @@ class Rate(Protocol):
 
         They are shaped (points, components) and (points, components, parameters).
         """
+
+
+def is_rate(given: Any) -> TypeGuard[Rate]:
+    """Whether an object follows `Rate`. Asking the protocol itself is a hundred times slower."""
+    return all(hasattr(given, member) for member in ("weights", "names", "components"))
 
 
 @dataclass(frozen=True)
@@ -94,11 +98,11 @@ class Sample:
             given = getattr(self, option)
             if not isinstance(given, Mapping) or not all(isinstance(key, str) for key in given):
                 raise MhouError(f'{option} must map names to variations: {{"name": (down, up)}}.')
+        if not isinstance(self.name, str | None):
+            raise MhouError(f"The name of a sample must be a text, not {self.name!r}.")
         if not isinstance(self.factor, str | None):
             raise MhouError(f"factor is the name of a free parameter, not {self.factor!r}.")
-        if isinstance(self.contents, Rate) and (
-            self.factor or self.shapes or self.mc_errors is not False
-        ):
+        if is_rate(self.contents) and (self.factor or self.shapes or self.mc_errors is not False):
             raise MhouError(
                 f"A {type(self.contents).__name__} has its own parameters and several components, "
                 "so it takes norm=, but no factor=, shapes= or mc_errors=."
@@ -193,6 +197,6 @@ def _is_sample(item: Any) -> bool:
 def with_strength(signals: list[tuple[str, Sample]]) -> list[tuple[str, Sample]]:
     """Signals times "mu", unless they have parameters of their own."""
     return [
-        (label, s if s.factor or isinstance(s.contents, Rate) else replace(s, factor="mu"))
+        (label, s if s.factor or is_rate(s.contents) else replace(s, factor="mu"))
         for label, s in signals
     ]

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from mhou_hep.core.arrays import Array, Mask, divide
+from mhou_hep.core.arrays import Array, Mask, blocks, divide
 from mhou_hep.core.errors import MhouError
 
 #: What rounding may leave of a zero, relative to the largest sample. Weights are often float32.
@@ -79,11 +79,24 @@ def breaks_bound(terms: Array, reach: Array, bounded: Mask) -> Mask:
     and ``bounded`` marks the coefficients to look at.
     """
     i, j = pairs(len(reach))
-    form = np.zeros((terms.shape[1], len(reach) + 1, len(reach) + 1))
-    form[:, j, i] = terms.T * monomials(reach[None])[0] * np.where(i == j, 1, 0.5)
-    used = np.flatnonzero([True, *bounded])
-    values = np.linalg.eigvalsh(form[:, used[:, None], used])
-    return values[:, 0] < -ROUNDING * values[:, -1]
+    used = np.array([True, *bounded])
+    place, size, chosen = np.cumsum(used) - 1, int(used.sum()), used[i] & used[j]
+    factors = (monomials(reach[None])[0][0] * np.where(i == j, 1, 0.5))[chosen, None]
+    broken = np.zeros(terms.shape[1], dtype=bool)
+    for some in blocks(broken.size, 1 + 2**16 // size**2):
+        entries = terms[chosen, some] * factors
+        form = np.zeros((size, size, entries.shape[1]))
+        form[place[i[chosen]], place[j[chosen]]] = entries
+        # With room for rounding on the diagonal, elimination meets only positive pivots.
+        form[np.diag_indices(size)] += (
+            ROUNDING * np.abs(form[np.diag_indices(size)]).sum(axis=0) + 1e-300
+        )
+        with np.errstate(all="ignore"):
+            for k in range(size):
+                broken[some] |= form[k, k] <= 0
+                row = form[k, k + 1 :]
+                form[k + 1 :, k + 1 :] -= row[:, None] * (row / form[k, k])
+    return broken
 
 
 def starts(terms: Array, reach: Array) -> Array:

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, Mask, divide, finite, frozen
+from mhou_hep.core.arrays import Array, Mask, divide, finite, frozen, switch
 from mhou_hep.core.display import Displayed, Summary
-from mhou_hep.core.errors import MhouError, UnknownName, warn
+from mhou_hep.core.errors import MhouError, warn
 from mhou_hep.core.estimators import Estimator
 from mhou_hep.core.orders import UNSTATED
 from mhou_hep.core.points import CENTRAL
 from mhou_hep.histograms import Bins, Prediction, conversion
 from mhou_hep.histograms import axes as ax
 
+from ..checks import one_of
 from ..theory.following import following
 from ..theory.nuisance import nuisances
 from . import quadratic
@@ -81,7 +82,7 @@ class Morphing(Displayed):
                     f"covariance has shape {matrix.shape}, where {shapes[0]} is needed."
                 )
             self._samples = self._samples.correlated(matrix[np.ix_(order, order)])
-        self._plain, self._drop = not isinstance(samples[keys[0]], Prediction), bool(drop)
+        self._plain, self._drop = not isinstance(samples[keys[0]], Prediction), switch(drop, "drop")
         self._theory: dict[str, Any] | None = None
         self._check_fit()
         self._report()
@@ -109,10 +110,13 @@ class Morphing(Displayed):
             The order of the sample, and ``unit``, ``alpha_s``, ... as for `Prediction`.
         """
         _checked(weights, names)
+        if not isinstance(order, str | None):
+            raise MhouError(f'order is {order!r}. Give the name of one, such as "LO".')
         events, samples = Events(axes, values), dict[Any, Any]()
         central = [events.central(given, str(key)) for key, given in weights.items()]
-        for (key, given), own in zip(weights.items(), central, strict=True):
-            samples[key] = Bins(events.axes, events.sum(own))
+        sums, covariance = events.moments(central)
+        for (key, given), own in zip(weights.items(), sums, strict=True):
+            samples[key] = Bins(events.axes, own)
             points = [point for point in getattr(given, "points", ()) if point != CENTRAL]
             if points or order or options:
                 varied = {at: Bins(events.axes, events.sum(given.at(at))) for at in points}
@@ -120,7 +124,7 @@ class Morphing(Displayed):
                 samples[key] = Prediction(
                     {(order or UNSTATED, *at): bins for at, bins in slots.items()}, **options
                 )
-        return cls(samples, names=names, covariance=events.covariance(central), drop=drop)
+        return cls(samples, names=names, covariance=covariance, drop=drop)
 
     def _with(self, **fields: Any) -> Morphing:
         made = object.__new__(Morphing)
@@ -165,9 +169,7 @@ class Morphing(Displayed):
         return self._shown(made)
 
     def _position(self, name: str) -> int:
-        if name not in self.names:
-            raise UnknownName(f"There is no coefficient {name!r}, only {', '.join(self.names)}.")
-        return self.names.index(name)
+        return self.names.index(one_of(name, self.names, "coefficient"))
 
     @cached_property
     def _parts(self) -> tuple[Prediction, ...]:
@@ -197,8 +199,8 @@ class Morphing(Displayed):
         return solve * roots[:, None] if roots.ndim == 2 else solve @ roots
 
     def _check_fit(self) -> None:
-        roots, count = self._samples.roots, len(self.points)
-        if count == len(self._solve) or roots is None:
+        count = len(self.points)
+        if count == len(self._solve) or (roots := self._samples.roots) is None:
             return
         misfit = np.eye(count) - self.weights(self.points)[0] @ self._solve
         values = np.array([sample.values().ravel() for sample in self._samples.each]).T
@@ -292,8 +294,10 @@ class Morphing(Displayed):
     def _scaled(self, change: Callable[[Prediction], Prediction], factor: float) -> Morphing:
         self._need_no_band()
         each, covariance = self._samples.each, self._samples.covariance
-        scaled = None if covariance is None else covariance * factor**2
-        return self._with(_samples=Samples(tuple(map(change, each)), scaled))
+        if covariance is not None:
+            with np.errstate(all="ignore"):
+                covariance = finite(covariance * factor * factor, "The scaled covariance")
+        return self._with(_samples=Samples(tuple(map(change, each)), covariance))
 
     def __mul__(self, factor: float) -> Morphing:
         """Scale by a positive number."""
@@ -364,7 +368,8 @@ class Morphing(Displayed):
     def _nuisances(self) -> tuple[Any, ...]:
         options = dict(self._theory or {})
         # Different processes must not share a nuisance just because neither has named it.
-        options["name"] = options["name"] or f"mhou_{zlib.crc32(self.table.tobytes()):08x}"
+        if options["name"] is None:
+            options["name"] = f"mhou_{zlib.crc32(self.table.tobytes()):08x}"
         first, (i, j) = nuisances(**options), quadratic.pairs(len(self.names))
         return first, *(
             following(first, part, square=square) if part.cumulative.any() else part

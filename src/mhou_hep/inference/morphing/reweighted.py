@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from typing import Any
 import boost_histogram as bh
 import numpy as np
 
-from mhou_hep.core.arrays import Array, divide, finite, frozen
+from mhou_hep.core.arrays import Array, blocks, divide, finite, frozen
 from mhou_hep.core.coupling import Coupling
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.layers import ERROR_KINDS, Layer
@@ -88,9 +87,7 @@ class Samples:
                     other = (self._correlation @ part[..., None])[..., 0]
                 layers[layer] = np.sqrt(np.maximum(np.vecdot(part, other), 0))
             else:
-                total = stack @ weights
-                rounding = 1e-13 * (np.abs(stack) @ np.abs(weights))
-                layers[layer] = np.where(np.abs(total) > rounding, total, 0)
+                layers[layer] = _weighted_sum(stack, weights)
         stored = any(layer.kind == "low" for layer in first.variations)
         series = Series.from_layers(
             layers,
@@ -138,6 +135,16 @@ class Samples:
             errors[-1] = np.sqrt(variance)
             each.append(sample.with_series(sample.full.evolve(errors=frozen(errors))))
         return replace(self, each=tuple(each), covariance=full)
+
+
+def _weighted_sum(stack: Array, weights: Array) -> Array:
+    """Over the last axis, with zero for what only rounding leaves."""
+    rows = stack.reshape(-1, len(weights))
+    total = np.empty(len(rows))
+    for some in blocks(len(rows), 1 + 2**16 // len(weights)):
+        own = rows[some] @ weights
+        total[some] = np.where(np.abs(own) > 1e-13 * (np.abs(rows[some]) @ np.abs(weights)), own, 0)
+    return total.reshape(stack.shape[:-1])
 
 
 def _as_prediction(given: Any, label: str) -> Prediction:
@@ -208,11 +215,23 @@ class Events:
     def central(self, weights: Any, label: str) -> Array:
         """The checked weights at the central scales, from an array or from `ScaleWeights`."""
         given = weights.at() if hasattr(weights, "points") else weights
+        if type(given) is np.ndarray and given.dtype == float and given.shape == self.cells.shape:
+            with np.errstate(all="ignore"):
+                if np.isfinite(given.sum()):  # No copy is needed.
+                    return given
         return finite(given, f"The weight at {label}", self.cells.shape)
 
-    def covariance(self, weights: Sequence[Array]) -> Array:
-        """That of the sums of several weights, shaped (weights, weights, cells...)."""
-        found = np.empty((len(weights), len(weights), *self.shape))
-        for i, j in itertools.combinations_with_replacement(range(len(weights)), 2):
-            found[i, j] = found[j, i] = self.sum(weights[i] * weights[j])
-        return found
+    def moments(self, weights: Sequence[Array]) -> tuple[Array, Array]:
+        """The sums of several weights and their covariance, with the cells on the last axes."""
+        count = len(weights)
+        sums, products = np.zeros((count, self.size + 1)), np.zeros((count, count, self.size + 1))
+        for some in blocks(len(self.cells), max(2**14, 8 * self.size)):
+            cells, own = self.cells[some], [weight[some] for weight in weights]
+            for i, first in enumerate(own):
+                np.add.at(sums[i], cells, first)
+                for j in range(i + 1):
+                    np.add.at(products[i, j], cells, first * own[j])
+        upper = np.triu_indices(count, 1)
+        products[upper] = products[upper[::-1]]
+        sums, products = sums[:, :-1], products[..., :-1]
+        return sums.reshape(count, *self.shape), products.reshape(count, count, *self.shape)

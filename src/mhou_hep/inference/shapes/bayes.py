@@ -13,6 +13,7 @@ import numpy as np
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
 
+from ..checks import by_name
 from ..evidence import jitter, views
 from ..evidence.box import Box, split_priors
 from ..evidence.information import HOW, dropped, format_point
@@ -190,12 +191,9 @@ def discovery(
     >>> print(f"{found.log:.2f}, {found.strength}")
     5.71, strong
     """
-    if null is not None and not (
-        isinstance(null, Mapping) and all(isinstance(name, str) for name in null)
-    ):
-        raise MhouError(f'null is {null!r}. Give values by name, such as null={{"mu": 1}}.')
+    null = by_name(null, "null", '{"mu": 1}')
     first = Hypothesis(like, **priors)
-    second = Hypothesis(like, **{**priors, **dict.fromkeys(first.ranges, 0), **(null or {})})
+    second = Hypothesis(like, **{**priors, **dict.fromkeys(first.ranges, 0), **null})
     if not first.ranges:
         raise MhouError("A discovery needs a parameter with a prior, such as mu=(0, 5).")
     return BayesFactor(first, second, nuisances=nuisances, replicas=replicas)

@@ -14,6 +14,7 @@ from mhou_hep.core.arrays import Array, finite
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
 
+from ..checks import by_name
 from ..evidence import jitter, views
 from ..evidence.box import Box
 from ..evidence.information import dropped, format_point
@@ -74,9 +75,7 @@ class Forecast(Displayed):
     ) -> None:
         likes = aligned(first, second)
         self._fitted = any(treated(like, nuisances)[1] != "fixed" for like in likes)
-        if not isinstance(truth, Mapping | None):
-            raise MhouError(f'truth maps names to values, such as {{"c": 0.1}}, and is {truth!r}.')
-        self.truth = {**first.held, **(truth or {})}
+        self.truth = {**first.held, **by_name(truth, "truth", '{"c": 0.1}')}
         if missing := [name for name in first.ranges if name not in self.truth]:
             raise MhouError(f'The data need a true value: truth={{"{missing[0]}": ...}}.')
         self.first, self.second, self.nuisances = first, second, nuisances
@@ -161,6 +160,8 @@ class Forecast(Displayed):
         That adds the noise a second time, so the mean shift estimates what it added the first
         time. It is None without replicas, or if the samples have no errors.
         """
+        if not callable(result):
+            raise MhouError(f"result is {result!r}. Give a function, such as Forecast.gain.")
         values = [float(np.asarray(result(forecast))) for forecast in (self, *self._replicas)]
         return MonteCarlo.of(values[0], values[1:]) if self._replicas else None
 

@@ -11,12 +11,11 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array, Mask
 from mhou_hep.core.display import Displayed, Summary
-from mhou_hep.core.errors import MhouError, UnknownName, warn
+from mhou_hep.core.errors import MhouError, warn
 
+from ..checks import as_count, as_level, one_of
 from ..evidence.box import Box, split_priors
 from ..evidence.surface import Surface, Treatment
-from ..likelihood.fitting import as_count
-from ..likelihood.limits import as_level
 from ..likelihood.questions import Likelihood
 
 #: The probabilities within one, two and three standard deviations of a Gaussian.
@@ -76,11 +75,9 @@ class Posterior(Displayed):
 
     def marginal(self, name: str) -> Posterior:
         """The posterior of one parameter, with the other integrated out."""
-        if name not in self.names:
-            raise UnknownName(f"There is no parameter {name!r}, only {', '.join(self.names)}.")
+        i = self.names.index(one_of(name, self.names, "parameter"))
         if len(self.names) == 1:
             return self
-        i = self.names.index(name)
         density = np.moveaxis(self.density, i, 0) @ self.widths[1 - i]
         return Posterior((name,), (self.grids[i],), density, (self.widths[i],))
 

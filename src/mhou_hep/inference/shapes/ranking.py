@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,9 +16,9 @@ from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms import axes as ax
 
+from ..checks import as_count, by_name
 from ..evidence.information import Information
 from ..evidence.jitter import MonteCarlo
-from ..likelihood.fitting import as_count
 from ..morphing.rate import Morphing
 from ..poisson import Poisson
 
@@ -99,6 +99,9 @@ def rank_variables(
     """
     if not isinstance(variables, Mapping) or not variables:
         raise MhouError('Give the variables by name: {"pt": values, ...}.')
+    if not (theory is None or callable(theory)):
+        raise MhouError(f"theory is {theory!r}. Give a function: lambda rate: rate.band(...).")
+    point = by_name(at, "at", '{"c": 0.1}')
     columns = {name: finite(values, f'The variable "{name}"') for name, values in variables.items()}
     own = bins if isinstance(bins, Mapping) else dict.fromkeys(columns, bins)
     if unknown := own.keys() - columns.keys():
@@ -114,7 +117,7 @@ def rank_variables(
             **options,
         )
         like = Poisson(rate.at(), signal=theory(rate) if theory else rate)
-        information = Information(like, **(at or {}))  # type: ignore[arg-type]
+        information = Information(like, **point)
         noise, i = information.noise(parameter), like.position(parameter)
         entry = Ranked(chosen, float(information.matrix()[i, i]), noise or MonteCarlo(0, 0))
         if len(chosen) == 2 and (best := max(found[(name,)].corrected for name in chosen)) > 0:
@@ -126,7 +129,7 @@ def rank_variables(
 def _axis(name: str, values: Array, bins: Any) -> ax.Axis:
     if values.ndim != 1 or not values.size:
         raise MhouError(f'The variable "{name}" needs one value per event.')
-    if np.ndim(bins):
+    if isinstance(bins, Iterable) and not isinstance(bins, str):
         try:
             return hist.axis.Variable(bins, flow=False, name=str(name))
         except (TypeError, ValueError):

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,8 @@ _DOUBTFUL = 0.04
 _TENSE, _OVERLOOKED = 2.0, 0.5
 #: A rise of a bin's cost from which it is not worth a fit.
 _HOPELESS = 300.0
+#: The most steps towards the centre of a sample's stiff parameters.
+_PATIENCE = 15
 #: The most evaluations of a bin.
 _MOST_WORK = 2e10
 
@@ -228,20 +231,31 @@ def _integrate(
     peak = weights - cost.reshape(nodes, points)
     matter = np.flatnonzero(peak > peak.max(axis=0) - 16)
     logs = np.full((2, nodes * points, _SETS), -np.inf)
-    if matter.size:
+    if not moving.any():
+        logs[...] = -cost[:, None]
+    elif matter.size:
         logs[:, matter] = _sampled(
             problem, x[matter], matter // points, moving, stiff, each, layers
         )
     fine, coarse = logs.reshape(2, nodes, points, _SETS) + weights[:, :, None]
-    margins = None
-    if not moving.any() and nodes > 1:
-        margins = problem.noise.margins(model.expected(x), problem.observed)
-        margins = None if margins is None else margins.min(axis=1).reshape(nodes, points, 1)
+    margins = _least_margins(problem, x) if nodes > 1 and not moving.any() else None
+    margins = None if margins is None else margins.reshape(nodes, points, 1)
     sets, sparse = _with_twin(fine[None], margins) if nodes > 1 else (fine[0], fine[0])
     total, scatter = _pooled(sets)
     twins = [_total(coarse) if layers else sets, sparse]
     deviations = [_total(twin, axis=1) - math.log(_SETS) - total for twin in twins]
     return -total, np.column_stack([*deviations, scatter])
+
+
+def _least_margins(problem: Problem, x: Array) -> Array | None:
+    """How far each point is from its nearest wall, if there are any."""
+    least = []
+    for some in problem.chunks(len(x)):
+        margins = problem.noise.margins(problem.model.expected(x[some]), problem.observed)
+        if margins is None:
+            return None
+        least.append(margins.min(axis=1))
+    return np.concatenate(least)
 
 
 def _sampled(
@@ -279,7 +293,8 @@ def _sampled(
     )
     if first < at.size:
         inner[0, problem.model.dense :] = moving[0, problem.model.dense :]
-        flat = problem.solve(flat, inner)[0].x
+        # Any centre gives a right weight, so stragglers are not waited for.
+        flat = replace(problem, patience=_PATIENCE).solve(flat, inner)[0].x
         roots = _roots(problem, flat, inner, at[first:])
         flat[:, at[first:]] += (roots @ unit[:, :, first:].reshape(len(flat), -1, 1))[:, :, 0]
         density -= _log_volume(roots).reshape(density.shape)

@@ -16,7 +16,6 @@ from ..model.yields import Linear, Model
 
 #: Twice the predicted fall of the cost, below which one last step ends the search.
 _TOLERANCE = 1e-6
-_MOST_STEPS, _SCOUTING_STEPS = 400, 12
 #: The longest step of a nuisance. Heavy tails make longer ones overshoot by orders of magnitude.
 _STRIDE = 1.5
 #: The cost may rise for this many steps, which lets the search cut across a curved valley.
@@ -68,8 +67,10 @@ class Problem:
     centres: Array
     #: The lower and upper bounds of the free parameters, if there are any.
     bounds: Array | None = None
-    #: Whether to take just a few Gauss-Newton steps, which are cheap and safe far from a minimum.
+    #: Whether to take Gauss-Newton steps, which are cheap and safe far from a minimum.
     scouting: bool = False
+    #: The most steps of a search.
+    patience: int = 400
 
     def rows(self, which: Any) -> Problem:
         """The problem of some points."""
@@ -187,11 +188,10 @@ class Problem:
         rows, x, problem = np.arange(len(found.x)), found.x.copy(), self
         cost, step, fall, share, _, information[...] = self.newton(x, moving)
         recent = np.repeat(cost[:, None], _MEMORY, axis=1)
-        most = _SCOUTING_STEPS if self.scouting else _MOST_STEPS
-        for count in range(1, most + 1):
+        for count in range(1, self.patience + 1):
             settled = fall < _TOLERANCE
             stalled = share * np.minimum(fall, 1e12) < 1e-13
-            ended = settled | stalled | (cost == np.inf) | (count == most)
+            ended = settled | stalled | (cost == np.inf) | (count == self.patience)
             if ended.any():
                 settled &= cost < np.inf
                 last = settled & (share == 1)

@@ -160,7 +160,8 @@ def _scattered(problem: Problem, found: Solution, moving: Mask) -> tuple[Any, Ar
     starts = scatter(problem, count)
     each = rows.repeat(count)
     starts = np.where(take(moving, each), np.tile(starts, (rows.size, 1)), found.x[each])
-    x, costs, _ = replace(problem.rows(each), scouting=True).solve(starts, take(moving, each))[0]
+    scout = replace(problem.rows(each), scouting=True, patience=12)
+    x, costs, _ = scout.solve(starts, take(moving, each))[0]
     best = (
         np.argsort(costs.reshape(-1, count))[:, : 3 + count // 16]
         + count * np.arange(rows.size)[:, None]

@@ -83,22 +83,25 @@ def smooth(series: Series, length: Any) -> tuple[Array, Array]:
         for e, scale in zip(edges, lengths, strict=True)
     ]
     peaks = [
-        np.ones(n) if modes is None else np.abs(modes).max(axis=0)
+        np.ones(n) if modes is None else np.maximum(modes.max(axis=1), -modes.min(axis=1))
         for modes, n in zip(factors, shape, strict=True)
     ]
     kept = np.argwhere(functools.reduce(np.multiply.outer, peaks, np.ones(())) > _NEGLIGIBLE)
     check_dense(math.prod(shape), len(kept), '"smooth" at this length')
-    columns = np.ones((1, len(kept)))
+    # The largest modes come first. Rounding keeps equal ones in one order on every machine.
+    sizes = np.zeros(len(kept))
+    for modes, chosen in zip(factors, kept.T, strict=True):
+        sizes += 0 if modes is None else np.log(np.einsum("mb,mb->m", modes, modes))[chosen]
+    kept, rows = kept[np.argsort(-sizes.round(4), kind="stable")], np.ones((len(kept), 1))
     for modes, n, chosen in zip(factors, shape, kept.T, strict=True):
-        own = (np.eye(n) if modes is None else modes)[:, chosen]
-        columns = (columns[:, None] * own).reshape(-1, len(kept))
-    # Rounding keeps the order of equal modes the same on every machine.
-    sizes = np.log(np.einsum("bm,bm->m", columns, columns)).round(4)
-    return unit_rows(columns[:, np.argsort(-sizes, kind="stable")]), lengths
+        own = np.equal.outer(chosen, np.arange(n)) if modes is None else modes[chosen]
+        rows = (rows[:, :, None] * own[:, None]).reshape(len(kept), -1)
+    rows /= np.sqrt(np.einsum("mb,mb->b", rows, rows))
+    return rows.T, lengths
 
 
 def _kernel_modes(places: Array) -> Array:
-    """The modes along one axis, shaped (bins, modes), the largest first.
+    """The modes along one axis, shaped (modes, bins), the largest first.
 
     A pivoted Cholesky factor needs only as many columns of the kernel as there are modes.
     """
@@ -118,7 +121,7 @@ def _kernel_modes(places: Array) -> Array:
         left -= rows[rank] ** 2
         rank += 1
     rows = rows[:rank]
-    return _oriented(rows.T @ np.linalg.eigh(rows @ rows.T)[1][:, ::-1])
+    return _oriented((np.linalg.eigh(rows @ rows.T)[1][:, ::-1].T @ rows).T).T
 
 
 def migration(series: Series, sigma: Array, total: float) -> Array:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, blocks, divide, finite, frozen
+from mhou_hep.core.arrays import Array, blocks, divide, finite, frozen, switch
 from mhou_hep.core.band import Band, generator, sample_shape
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
@@ -81,6 +81,8 @@ class Nuisances(Displayed):
 
     def has_modes_of(self, other: Nuisances) -> bool:
         """Whether the parameters of both have the same names and meaning, and so can be shared."""
+        if not isinstance(other, Nuisances):
+            raise MhouError(f"A {type(other).__name__} has no modes. Give other nuisances.")
         if (self.correlation, self.names) != (other.correlation, other.names):
             return False
         if self.correlation not in ("smooth", "matrix"):
@@ -232,11 +234,11 @@ class Nuisances(Displayed):
         """
         from scipy.special import ndtr
 
-        central = self.central.ravel()
+        central, share = self.central.ravel(), finite(below, "below", ())
         z, step = np.zeros(central.size), 8.0
         for _ in range(32):
             step /= 2
-            z += np.where(self.response.shift(z) > (below - 1) * central, -step, step)
+            z += np.where(self.response.shift(z) > (share - 1) * central, -step, step)
         return self._shaped(np.where((central > 0) & (z > -7.99), ndtr(z), 0))
 
     @property
@@ -332,6 +334,7 @@ def nuisances(
             f"Nuisances come from a Band, not from a {type(band).__name__}. "
             'Make one with .band("chbar").'
         )
+    shape_only, positive = switch(shape_only, "shape_only"), switch(positive, "positive")
     if not band.central.size:
         raise MhouError("The band has no bins, and so no nuisances.")
     response, size = Response.of(band), band.central.size
@@ -373,8 +376,8 @@ def nuisances(
         band=band,
         correlation=kind,
         name=None if name is None else _checked_name(name),
-        shape_only=bool(shape_only),
-        positive=bool(positive),
+        shape_only=shape_only,
+        positive=positive,
         columns=None if columns is None else frozen(columns),
         suffixes=("",) if kind == "full" else tuple(f"_{label}" for label in labels),
         response=response,
