@@ -17,7 +17,7 @@ _NO_LINE = re.compile(
     "|has no line (for|such as)|has no list of|has no SCALES|has no tables"
     "|different (bins|processes)|the central .* is missing|does not state its order, and other"
     "|holds only the piece|scales= does not fit|is no scale variation|differ too much"
-    "|the name goes on with|not a file of events"
+    "|the name goes on with|not a file of events|The sums of weights are"
 )
 
 

@@ -26,7 +26,7 @@ _ONLY_NUMBERS = re.compile(rf"\s*(?:(?:{NUMBER}[ \t,;]+){{2,}}+{NUMBER}[ \t,;]*\
 _ENOUGH_ROWS = 1000  # to tell values from shifts
 _LARGEST_FACTOR = 20  # beyond which a number after muR is a scale in GeV
 _SIDES = {"min": "max", "scale_down": "scale_up", "scale_dn": "scale_up"}
-_NAME_COLUMNS = "Give each column a name of its own, in a header of one line."
+_NAME_COLUMNS = "Give each column a name of its own, in a header of one line (line {})."
 _EXAMPLE = '"low, high, LO, NLO, NLO_muR2_muF1"'
 
 
@@ -94,7 +94,7 @@ def read(path: Path) -> Iterator[Record]:
             correction=meaning.correction,
             unit=meaning.unit.amount,
             maybe_density=meaning.unit.per is None,
-            advice=_NAME_COLUMNS if twice else "",
+            advice=_NAME_COLUMNS.format(header.line + 1) if twice else "",
             run=str(path),
             notes=notes,
             key=header.names[i],
