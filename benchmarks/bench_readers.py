@@ -41,6 +41,7 @@ PER_HISTOGRAM = (
     "Finding a histogram in the text, checking it and making its record takes about 25 µs, and "
     "numpy needs 11 µs for its 100 rows of three numbers."
 )
+NINE_RECORDS = "Each histogram is nine records, and each is made, checked and tracked on its own."
 STATEMENTS = "A bin of the macro is three C++ statements, which a regular expression must match."
 
 
@@ -148,7 +149,7 @@ def against_loadtxt(folder, what, files, reason=""):
     for job, name, whole, rows in files:
         (path := folder / name).write_text(whole)
         (bare := folder / "rows").write_text(rows)
-        why = STATEMENTS if name == "run.C" else reason
+        why = {"run.C": STATEMENTS, "a.HwU": NINE_RECORDS}.get(name, reason)
         ours, floor = partial(read, path), partial(np.loadtxt, bare)
         yield measure(f"read {what}: {job}", ours, "numpy.loadtxt", floor, reason=why)
         if name == "m__NLO_QCD.dat":
