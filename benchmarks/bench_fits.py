@@ -184,7 +184,12 @@ def large_fit(shape, correlation):
 
     assert ours().chi2 < 2 * theirs().fun + 0.01
     job = f'global fit with errors, {" x ".join(map(str, shape))} bins, CH-bar "{correlation}"'
-    return measure(job, ours, "scipy's L-BFGS-B with a gradient: local, no errors", theirs)
+    reason = (
+        "Nine tenths of the time go to the search for lower minima, which restarts each pulled "
+        "bin in its tail and the signal strength at two distant values."
+    )
+    peer = "scipy's L-BFGS-B with a gradient: local, no errors"
+    return measure(job, ours, peer, theirs, reason=reason * (correlation == "none"))
 
 
 def marginal_scan():
@@ -209,8 +214,8 @@ def marginal_scan():
         ours,
         "numpy, on a grid that is told the peak",
         theirs,
-        reason="Each point is first profiled to place its nodes, twice as many nodes give the "
-        "numerical error, and the maximum off the grid is searched too.",
+        reason="We find the peak, cover both tails with twice the nodes, and search for the "
+        "maximum off the grid. The floor also reuses one table of yields for all points.",
     )
 
 
@@ -269,6 +274,8 @@ def measurements():
         mhou_command("fit", EXAMPLES / "mcfm_higgs", data, *words, "--order=NNLO"),
         "importing hist, yaml and scipy.special",
         python_command("import hist, yaml, scipy.special"),
+        reason="Half of the time goes to eight fits and four intervals, of which those with "
+        "seven heavy-tailed modes search for the global minimum.",
     )
 
 

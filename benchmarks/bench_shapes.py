@@ -65,20 +65,23 @@ def million_bins():
         return table, (one < 0) | (minor < 0) | (determinant < 0)
 
     make = partial(mhou.Morphing, samples, names=NAMES)
-    yield measure("morphing of 6 histograms, 1e6 bins", make, "numpy: terms and their bound", terms)
+    reason = "The samples are checked and copied, and each term is cleared of rounding errors."
+    job = "morphing of 6 histograms, 1e6 bins"
+    yield measure(job, make, "numpy: terms and their bound", terms, reason=reason)
     rate = make()
     like = mhou.Poisson(rate.at(), signal=rate)
     yield fisher(like, rate.table, "1e6")
 
 
-def fisher(like, table, bins):
+def fisher(like, table, bins, reason=""):
     def by_hand():
         weights = np.array([monomials(0.1, 0), [0, 1, 0, 0.2, 0, 0], [0, 0, 1, 0, 0.1, 0]])
         expected, *slopes = weights @ table
         return np.divide(slopes, expected) @ np.transpose(slopes)
 
     assert np.allclose(like.fisher(a=0.1), by_hand())
-    return measure(f"Fisher matrix, {bins} bins", partial(like.fisher, a=0.1), "numpy", by_hand)
+    ours = partial(like.fisher, a=0.1)
+    return measure(f"Fisher matrix, {bins} bins", ours, "numpy", by_hand, reason=reason)
 
 
 def logarithms(count):
@@ -98,7 +101,9 @@ def likelihood(table, data, a, b=0.0):
 def evidences(rate):
     like = mhou.Poisson(rate.at(a=0.1), signal=rate)
     own = partial(likelihood, rate.table, like.observed.ravel())
-    yield fisher(like, rate.table, "50 x 50")
+    yield fisher(
+        like, rate.table, "50 x 50", "Some 0.1 ms of Python go to any model, whatever its size."
+    )
     grids = {"a": np.linspace(0.05, 0.15, 200), "b": np.linspace(-0.4, 0.4, 200)}
     yield measure(
         "posterior on 200 x 200 points, 50 x 50 bins",
@@ -149,12 +154,17 @@ def marginalised(rate, correlation):
         return np.log(total / 100)
 
     ours = partial(like.log_evidence, a=(-1, 1), b=0)
+    reason = (
+        "Each of 3000 samples at a point is fitted to follow the valleys of nine heavy tails. "
+        "Draws from the priors are enough only for so few events."
+    )
     assert abs(ours() - like.perfect - draws()) < 0.15
     return measure(
         f'evidence with CH-bar "{correlation}" marginalised, 3 x 3 bins, 100 events',
         ours,
         "numpy, 4e5 draws from the priors",
         draws,
+        reason=reason * (correlation == "smooth"),
     )
 
 

@@ -69,6 +69,8 @@ def test_a_negative_background_is_no_hypothesis(question):
 def test_a_forgotten_band_is_pointed_out():
     with pytest.warns(mhou.MhouWarning, match='"background" enters without theory uncertainty'):
         Poisson([100, 55], background=SERIES, signal=[2, 8], correlation="full")
+    with pytest.warns(mhou.MhouWarning, match='"background" enters without theory uncertainty'):
+        Poisson([100, 55], background=Sample(SERIES, correlation="full"))
 
 
 @pytest.mark.parametrize("source", [SERIES.band(), nuisances(SERIES.band(), correlation="full")])
@@ -78,20 +80,6 @@ def test_a_forgotten_band_is_pointed_out():
 def test_bad_sizes_and_seeds(source, options):
     with pytest.raises(mhou.MhouError, match=next(iter(options))):
         source.rvs(**options)
-
-
-@pytest.mark.parametrize(
-    ("call", "message"),
-    [
-        (lambda: LIKE.toys(3, rng="a"), "rng is 'a'"),
-        (lambda: LIKE.toys(3)[:2], "one toy"),
-        (lambda: LIKE("a", "b"), "one number for each"),
-        (lambda: LIKE.interval(0.95), "level=0.95"),
-    ],
-)
-def test_slips(call, message):
-    with pytest.raises(mhou.MhouError, match=message):
-        call()
 
 
 @pytest.mark.parametrize("error", [0.01, 0.3])

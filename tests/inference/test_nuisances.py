@@ -132,3 +132,19 @@ def test_bad_options_are_refused(options, message):
 def test_a_bin_without_an_estimate_is_refused():
     with pytest.raises(mhou.MhouError, match="no estimate"):
         nuisances(SERIES.band("tnp", order="LO"), correlation="full")
+
+
+@pytest.mark.parametrize("length", [0.1, 0.25, 1, 30])
+@pytest.mark.parametrize("shape", [(7,), (40,), (8, 5)])
+def test_smooth_keeps_every_mode_that_precise_data_see(shape, length):
+    edges = [np.linspace(0, 1, n + 1) for n in shape]
+    places = np.stack(np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges), indexing="ij"), axis=-1)
+    x = places.reshape(-1, len(shape))
+    events, signal = 1e6 * np.exp(-2 * x.sum(axis=1)), x[:, 0] ** 2 + np.sin(6 * x[:, -1])
+    series = mhou.Series([events.reshape(shape)], alpha_s=0.118, born_power=1, edges=edges)
+    theory = nuisances(series.band("chbar"), correlation="smooth", length=length)
+    like = mhou.Poisson(theory.central, background=theory, signal=signal.reshape(shape))
+    slopes = np.linalg.norm(theory.jacobian(np.zeros(len(theory.names))), axis=1)
+    kernel = np.exp(-((x[:, None] - x) ** 2).sum(axis=2) / (2 * length**2))
+    exact = signal @ np.linalg.solve(np.outer(slopes, slopes) * kernel + np.diag(events), signal)
+    assert like.fisher(mu=0)[0, 0] == pytest.approx(exact, rel=1e-3)

@@ -363,3 +363,9 @@ def in_fb():
 def test_bad_input_is_refused(make, message):
     with pytest.raises(mhou.MhouError, match=message):
         make()
+
+
+def test_constraints_can_be_moved():
+    like = Poisson([110], background=Sample([100], norm={"n": 0.1})).centred(n=1)
+    assert like.centres == {"n": 1}
+    assert like.fit().values["n"] == pytest.approx(1, abs=1e-6)

@@ -69,9 +69,9 @@ def best_point(model: Any, applier: Applier, data: Any, bounds: Array, base: Arr
             found = like.centred(**{n: centres[at] for n, at in places.items()}).fit(**held).values
     except MhouError:  # Such as a yield that is not positive about this point.
         return base
-    point = base + (stepped - base) * found[_SHIFT]
+    point: Array = base + (stepped - base) * found[_SHIFT]
     point[list(places.values())] = [found[name] for name in places]
-    return point.clip(*bounds)
+    return np.clip(point, bounds[0], bounds[1], out=point)
 
 
 def _rates(model: Any, applier: Applier, base: Array, stepped: Array) -> dict[str, _Line]:

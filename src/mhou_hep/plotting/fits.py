@@ -67,7 +67,7 @@ def plot_fit(
         with style.look():
             grid = style.new_figure(6, 5.5).subplots(2, sharex=True, height_ratios=(2.2, 1))
         axes = grid[0], grid[1]
-    if np.shape(axes) != (2,):
+    if np.array(axes, dtype=object).shape != (2,):
         raise MhouError("axes must be a pair of matplotlib axes: the main one, and the ratio's.")
     (main, ratio), panels = axes, list(zip(axes, (widths, reference), strict=True))
     spans = []
@@ -240,6 +240,7 @@ def plot_pulls(result: Fit | Impacts, *, most: int = 25, ax: Axes | None = None)
     if ax is None:
         with style.look():
             ax = style.new_figure(6, 1.7 + 0.24 * len(pulls)).add_subplot()
+    ax = style.axes_or_new(ax)
     rows, (values, errors) = np.arange(len(pulls)), np.array([pull[2:] for pull in pulls]).T
     reach = max(2.3, 0.3 + np.max(np.abs(values) + np.minimum(errors, 2)))
     handles: list[Any] = []

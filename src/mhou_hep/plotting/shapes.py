@@ -56,7 +56,7 @@ def plot_rates(
     if (
         not isinstance(hists, Mapping)
         or not hists
-        or (axs is not None and np.shape(axs) != (len(hists),))
+        or (axs is not None and np.array(axs, dtype=object).shape != (len(hists),))
     ):
         raise MhouError('Give histograms by title, {"SM": h, ...}, and as many axs as those.')
     density = switch(density, "density")

@@ -56,11 +56,15 @@ def build(channels: Sequence[Channel], correlation: Any, *, independent: bool) -
         builder.read(channel)
     model = builder.finish(channels, size, independent)
     if correlation is not None and builder.bare and all(t.theory is None for t in model.terms):
-        warn(
-            f'correlation= has no effect, as no sample is a band: "{builder.bare[0]}" enters '
-            'without theory uncertainty. Give its .band("chbar") instead.'
-        )
+        _warn_of_no_band(builder.bare[0])
     return model
+
+
+def _warn_of_no_band(label: str) -> None:
+    warn(
+        f'correlation= has no effect without a band: "{label}" enters without theory uncertainty. '
+        'Give its .band("chbar") instead.'
+    )
 
 
 class _Builder:
@@ -143,6 +147,8 @@ class _Builder:
             except MhouError as error:
                 raise MhouError(f'The sample "{label}": {error}') from None
         if not isinstance(given, Nuisances):
+            if sample.correlation is not None and not is_rate(sample.contents):
+                _warn_of_no_band(label)
             return None
         if given.name:
             return given

@@ -88,9 +88,8 @@ def breaks_bound(terms: Array, reach: Array, bounded: Mask) -> Mask:
         form = np.zeros((size, size, entries.shape[1]))
         form[place[i[chosen]], place[j[chosen]]] = entries
         # With room for rounding on the diagonal, elimination meets only positive pivots.
-        form[np.diag_indices(size)] += (
-            ROUNDING * np.abs(form[np.diag_indices(size)]).sum(axis=0) + 1e-300
-        )
+        diagonal = np.einsum("iib->ib", form)
+        diagonal += ROUNDING * np.abs(diagonal).sum(axis=0) + 1e-300
         with np.errstate(all="ignore"):
             for k in range(size):
                 broken[some] |= form[k, k] <= 0

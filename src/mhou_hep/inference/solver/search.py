@@ -69,7 +69,7 @@ def _search(problem: Problem, start: Array, moving: Mask) -> Solution:
     if modes == 1 and model.size <= _MOST_SWEPT:
         changed |= retry(problem, found, moving, *_swept(problem, found, moving))
         # A lone fit can afford to let the free parameters follow.
-        modes += len(rows) == 1 and moving[0, : model.free].any()
+        modes += bool(len(rows) == 1 and moving[0, : model.free].any())
     if modes > 1:
         changed |= retry(problem, found, moving, *_scattered(problem, found, moving))
     heavy = [block for block in model.blocks if block.heavy]

@@ -23,6 +23,8 @@ from .search import beatable, minimise, poor, retry
 _TRIALS, _FOLLOWED = 256, 6
 #: How many values of a free parameter to take from the bins.
 _WISHES = 5
+#: A cost that no other valley beats, as leaving this one takes a pull of 1.7.
+_FAIR = 1.5
 #: The most points of a scan along which a valley is followed.
 _MOST_FOLLOWED = 50
 
@@ -32,7 +34,8 @@ def lowest(problem: Problem, start: Array, moving: Mask) -> Solution:
     found, model = minimise(problem, start, moving), problem.model
     if model.heavy_modes > 1 or any(block.heavy for block in model.blocks):
         # Of many toys, only those with room to gain are worth the fits.
-        rows = beatable(problem, found) if len(start) > 1 else np.zeros(1, dtype=int)
+        few = (found.cost > _FAIR) & (model.size < 10)
+        rows = np.flatnonzero(poor(problem, found) | few | (len(start) == 1))
         for some in problem.chunks(rows.size if moving[0, : model.free].any() else 0):
             _from_afar(problem, found, moving, rows[some])
     return revisit(problem, found, moving)
