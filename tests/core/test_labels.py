@@ -67,3 +67,8 @@ def test_equal_families_need_a_choice_and_duplicates_are_noted():
 def test_odd_labels_beside_the_scales_do_no_harm(odd):
     choice = choose_scales(["nominal", "MUR2_MUF2", "MUR0.5_MUF0.5", f"MUR1_MUF1 {odd}"])
     assert choice.positions[2, 2] == 1
+
+
+@pytest.mark.parametrize("label", ["muR= NaN muF= 2.0", "muR=2 muF=*****", "MUR=0_MUF=2"])
+def test_a_factor_that_cannot_be_read_is_not_taken_for_one(label):
+    assert parse_scale(label) is None

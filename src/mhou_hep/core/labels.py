@@ -24,6 +24,7 @@ FACTORS = [
     )
     for name in _NAMES
 ]
+_STATED = [re.compile(rf"(?i){START}(?:{name})\s*+[=:]") for name in _NAMES]
 _WAYS = {"up": 2.0, "down": 0.5, "dn": 0.5, "nom": 1.0}
 _BOTH = re.compile(rf"(?i){START}(?:mu_?r_?mu_?f|murf|ren_?fact?)_?(up|down|dn){END}")
 _PACKED = re.compile(rf"(?i){START}scale_?(05|10|20)(05|10|20)(?!\d)")
@@ -99,6 +100,8 @@ def find_scale(text: str) -> ScaleLabel | None:
             rest = _cut(rest, match) if factor else rest
         factors.append(factor)
     if any(factors):
+        if any(f is None and named.search(rest) for f, named in zip(factors, _STATED, strict=True)):
+            return None  # As in "muR=NaN muF=2": a factor that cannot be read is not 1.
         return ScaleLabel(as_point(factor or 1 for factor in factors), rest)
     if match := _SIDE.search(text):
         return ScaleLabel(match[1].lower(), _cut(text, match))
