@@ -310,3 +310,10 @@ def test_mutations(tmp_path, test_data, text):
         text = gzip.decompress((test_data / "yoda2_types.yoda.gz").read_bytes()).decode()
         text = text.replace("/A/pe", "/TMP/pe")
     survives(tmp_path / "a.yoda", text, seed=12)
+
+
+def test_a_filtered_file_may_keep_only_the_nominal_total(opened):
+    total = "BEGIN YODA_SCATTER1D /_XSEC\n6 0.1 0.1\nEND YODA_SCATTER1D\n"
+    varied = [histo("/A/x[MUR2_MUF2]", 1.5), histo("/A/x[MUR0.5_MUF0.5]", 2.5)]
+    low, high = opened(histo("/A/x"), total, *varied)["/A/x"].band("scale").interval()
+    assert (low[0], high[0]) == (1.5, 2.5)

@@ -120,7 +120,9 @@ def _objects(file: Span) -> tuple[Objects, dict[str, str]]:
 def _ends_within(weight: str, objects: Objects) -> bool:
     """Rivet writes the results of a weight, then its total, and at some point their /RAW copies."""
     total, raw_total = (objects.get(name, {}).keys() for name in (_TOTAL, f"/RAW{_TOTAL}"))
-    if any(weights and weight not in weights for weights in (total, raw_total)):
+    # A cut takes the total of the last weight alone. A filter can take those of others too.
+    weights = {label for by_weight in objects.values() for label in by_weight}
+    if any(totals and weights - totals == {weight} for totals in (total, raw_total)):
         return True
     if any(name.startswith("/RAW/") for name in objects):
         return not total <= raw_total
