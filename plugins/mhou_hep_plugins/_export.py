@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mhou_hep.core import Array, MhouError
-from mhou_hep.histograms import PredictionBand, edges_of, volumes
+from mhou_hep.histograms import PredictionBand, edges_of, split_label, volumes
 from mhou_hep.io import describe_band
 
 
@@ -125,8 +125,5 @@ def bands_of(found: Iterable[Interval]) -> list[PredictionBand]:
 
 def name_and_unit(band: PredictionBand, index: int) -> tuple[str, str]:
     """Of one axis, from a label such as "pT [GeV]". A lone axis can take the band's name."""
-    label = str(band.axes[index].label or "")
-    label = "" if label.startswith("Axis ") else label  # hist fills this in
-    label = label or (band.name if len(band.axes) == 1 else "") or f"axis {index + 1}"
-    unit = re.search(r"(?<=\S) \[([A-Za-z][^][]*)\]$", label)
-    return (label[: unit.start()], unit[1]) if unit else (label, "")
+    name, unit = split_label(band.axes[index])
+    return name or (band.name if len(band.axes) == 1 else "") or f"axis {index + 1}", unit

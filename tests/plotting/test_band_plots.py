@@ -74,3 +74,10 @@ def test_mplhep_takes_a_prediction_as_it_is():
 
     (artists,) = mplhep.histplot(simple([1, 2], [3, 4]), yerr=False)
     assert artists.stairs.get_data().values.tolist() == [3, 4]
+
+
+def test_a_density_has_the_unit_of_its_axis():
+    prediction = simple([4, 2], [5, 3], unit="pb")
+    prediction.axes[0].label = "pT [GeV]"
+    assert plotting.plot_orders(prediction).get_ylabel().endswith("[pb/GeV]")
+    assert plotting.plot_orders(prediction, density=False).get_ylabel().endswith("[pb]")

@@ -1,7 +1,7 @@
 """Predictions on hist axes, their bands, and their saved format."""
 
 from .attached import AttachedHist, attach
-from .axes import check_size, edges_of, volumes
+from .axes import check_size, edges_of, split_label, volumes
 from .band import PredictionBand
 from .bins import Bins
 from .files import atomic, safe_names
@@ -27,6 +27,7 @@ __all__ = [
     "root_errors",
     "safe_names",
     "save",
+    "split_label",
     "volumes",
     "write_root",
 ]

@@ -56,6 +56,13 @@ def label_of(axis: Axis) -> str:
     return names["label"] or names["name"]
 
 
+def split_label(axis: Axis) -> tuple[str, str]:
+    """The quantity and its unit, from a label such as "pT [GeV]". Either can be empty."""
+    label = label_of(axis)
+    unit = re.search(r"(?<=\S) \[([A-Za-z][^][]*)\]$", label)
+    return (label[: unit.start()], unit[1]) if unit else (label, "")
+
+
 def describe(axis: Axis) -> dict[str, Any]:
     """An axis as JSON data, from which `build` makes it again."""
     traits = axis.traits

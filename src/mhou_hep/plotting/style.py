@@ -83,7 +83,8 @@ def content_label(prediction: Prediction, *, density: bool) -> str:
         return "ratio"
     per = " / bin width" if density else ""
     if is_cross_section(prediction.unit):
-        return rf"$\sigma${per} [{prediction.unit}]"
+        width = binning.split_label(prediction.axes[0])[1] if density else ""
+        return rf"$\sigma${per} [{prediction.unit}{f'/{width}' * width.isalpha()}]"
     if prediction.derived:
         return f"fraction{per}"
     return f"{'events' if prediction.unit == EVENTS else 'content'}{per}"
