@@ -17,6 +17,7 @@ from mhou_hep_plugins import combine, hs3
 from mhou_hep_plugins.pyhf import add_band
 
 PEER = "pyhf histosys"
+SEARCH = "Beside pyhf's local fit, two native fits search the tails for a lower minimum."
 
 
 def search(bins):
@@ -69,7 +70,8 @@ def beside_histosys():
         ours, theirs = jobs(exact), jobs(exact.portable().workspace)
         title = f'pyhf exact, {bins} bins, "{correlation}"' + " and a normsys" * len(others)
         for job in chosen:
-            yield measure(f"{title}: {job}", ours[job], PEER, theirs[job])
+            reason = SEARCH * (job == "global fit" and bool(others))
+            yield measure(f"{title}: {job}", ours[job], PEER, theirs[job], reason=reason)
 
 
 def writing(folder):
