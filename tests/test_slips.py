@@ -1,5 +1,9 @@
 """What newcomers pass by mistake either works or is refused with the way out."""
 
+import ast
+import re
+from pathlib import Path
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -7,6 +11,7 @@ import pytest
 import mhou_hep as mhou
 from makers import line, simple
 from mhou_hep import plotting
+from mhou_hep.cli import main
 
 P = simple([4, 2], [5, 3], name="x")
 SERIES = mhou.Series([4, 5], alpha_s=0.1, born_power=1)
@@ -43,6 +48,8 @@ def _in_scratch(tmp_path, monkeypatch):
         (lambda: plotting.plot_bands(P), "got a Prediction"),
         (lambda: plotting.plot_map(P), "got a Prediction"),
         (lambda: plotting.plot_orders(P.band()), "band.prediction"),
+        (lambda: plotting.plot_orders(P, ax=3), "ax must be 1 matplotlib Axes, and is int"),
+        (lambda: plotting.plot_orders(P, ax=plt.subplots()), "and is Figure, Axes"),
     ],
 )
 def test_refused(call, message, tmp_path):
@@ -62,3 +69,19 @@ def test_one_thing_serves_where_several_are_taken():
 def test_the_keys_of_a_mapping_name_what_is_saved():
     mhou.save({"signal": P, "background": 2 * P}, "both.root")
     assert dict(mhou.open("both.root")) == {"signal": P, "background": 2 * P}
+
+
+def test_messages_name_only_options_that_a_command_has():
+    commands = [main.get_command(None, name) for name in main.list_commands(None)]
+    known = {flag for c in commands for p in c.params for flag in (*p.opts, *p.secondary_opts)}
+    root = Path(__file__).parents[1]
+    texts = [
+        node.value
+        for path in (*root.glob("src/**/*.py"), *root.glob("plugins/**/*.py"))
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        if "var(--" not in node.value  # a style sheet
+    ]
+    named = {flag for text in texts for flag in re.findall(r"(?<![\w!-])--[a-z][a-z-]+", text)}
+    assert "--method" in named
+    assert named - known <= {"--help"}

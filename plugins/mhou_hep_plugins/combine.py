@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from mhou_hep import Bins, MhouError, __version__
-from mhou_hep.core import Array, Displayed, Summary
+from mhou_hep.core import Array, Displayed, Summary, switch
 from mhou_hep.histograms import atomic
 from mhou_hep.inference import Nuisances, Poisson, Process
 
@@ -67,8 +67,7 @@ def write(like: Poisson, path: str | PathLike[str], *, exact: bool = True) -> Da
         Whether each bin is a channel, in which a ``rateParam`` formula gives the band's own
         distribution. Otherwise bands are ``shape`` templates, which have no heavy tails.
     """
-    if not isinstance(exact, bool):
-        raise MhouError(f"exact is {exact!r}. Give True or False.")
+    exact = switch(exact, "exact")
     channels, path = channels_of(like, "Combine"), as_path(path)
     shapes = path.parent / f"{path.stem}_shapes.root"
     if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*", shapes.name):

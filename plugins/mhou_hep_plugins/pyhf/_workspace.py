@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mhou_hep import Band, MhouError
-from mhou_hep.core import Displayed, Summary, require
+from mhou_hep.core import Displayed, Summary, require, switch
 from mhou_hep.histograms import is_cross_section
 from mhou_hep.inference import Nuisances, nuisances
 
@@ -67,8 +67,7 @@ class BandWorkspace(Displayed):
         ``measurement_name`` and ``patches``. With ``search_tails``, each fit of this model by
         pyhf or cabinetry also looks for a lower minimum in the tails. No other model is affected.
         """
-        if not isinstance(search_tails, bool):
-            raise MhouError(f"search_tails is {search_tails!r}. Give True or False.")
+        search_tails = switch(search_tails, "search_tails")
         pyhf = require("pyhf", extra="pyhf")
         others = options.pop("modifier_set", None) or pyhf.modifiers.histfactory_set
         modifiers = {**others, TYPE: modifier(pyhf, self._additions)}

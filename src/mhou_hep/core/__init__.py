@@ -7,6 +7,7 @@ from .distribution import Distribution, Plateau, Symmetric
 from .errors import MhouError, MhouWarning, require, warn
 from .estimators import Estimator, as_estimator, estimator_names
 from .flags import Flag, flag_labels
+from .options import switch
 from .orders import ORDER_PATTERN, order_index, order_name, parse_order
 from .points import CENTRAL, Point, point_set
 from .running import running_coupling
@@ -41,5 +42,6 @@ __all__ = [
     "running_coupling",
     "series_flags",
     "split_terms",
+    "switch",
     "warn",
 ]

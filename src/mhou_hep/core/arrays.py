@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,13 +34,6 @@ def finite(values: ArrayLike, what: str, shape: tuple[int, ...] | None = None) -
             "Only finite numbers can be used: mend it or, if it is a bin, leave that out."
         )
     return frozen(array)
-
-
-def switch(value: Any, what: str) -> bool:
-    """True or False. Python would take the text "False" for true, and None for false."""
-    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
-        raise MhouError(f"{what} is {value!r}. Give True or False.")
-    return bool(value)
 
 
 def frozen(values: Any) -> Array:

@@ -5,11 +5,7 @@ from __future__ import annotations
 import importlib
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
 from types import FrameType, ModuleType
-from typing import Any, TypeVar
-
-T = TypeVar("T")
 
 
 class MhouError(Exception):
@@ -37,17 +33,6 @@ def warn(message: str) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith("mhou_hep"):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, MhouWarning, stacklevel=level)
-
-
-def several(given: object, kind: type[T], user: str, hint: str) -> list[T]:
-    """One or more objects of ``kind`` as a list, or an error that says what ``user`` needs."""
-    many = isinstance(given, Iterable) and not isinstance(given, kind | str | Mapping)
-    items: list[Any] = list(given) if many else [given]  # type: ignore[call-overload]
-    wrong = [f"a {type(item).__name__}" for item in items if not isinstance(item, kind)]
-    if wrong or not items:
-        got = wrong[0] if wrong else "nothing"
-        raise MhouError(f"{user} needs a {kind.__name__}, and got {got}. {hint}")
-    return items
 
 
 def require(module: str, *, extra: str) -> ModuleType:

@@ -26,7 +26,7 @@ class Flag(enum.IntFlag):
     NEGATIVE = 16
     #: A ratio or normalised shape, for which the method was not calibrated.
     UNCALIBRATED = 32
-    #: The method can say nothing about this bin. The band is infinite.
+    #: The method can say nothing about this bin. The band is infinite, or that of its prior.
     NO_ESTIMATE = 64
     #: The bin is filled, yet its band has no width.
     ZERO_WIDTH = 128
@@ -56,7 +56,7 @@ _MEANINGS = {
     Flag.GROWING: "the last correction exceeds the term before it",
     Flag.NEGATIVE: "the central value is below zero",
     Flag.UNCALIBRATED: "a ratio or shape, for which the method was not calibrated",
-    Flag.NO_ESTIMATE: "the method can say nothing, so the band is infinite",
+    Flag.NO_ESTIMATE: "the method can say nothing, so the band is infinite or means nothing",
     Flag.ZERO_WIDTH: "filled, yet the band has no width",
     Flag.SMALL_TERM: "the last term is so small that the band may be too narrow",
 }

@@ -1,14 +1,16 @@
-"""Checks of the options of estimators and surveys, worded alike."""
+"""Checks of users' options and arguments, worded alike."""
 
 from __future__ import annotations
 
 import numbers
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .errors import MhouError
+
+T = TypeVar("T")
 
 
 def _within(value: Any, low: float, high: float) -> bool:
@@ -24,10 +26,11 @@ def check_number(name: str, value: Any, low: float, high: float, *, whole: bool 
         )
 
 
-def check_switch(name: str, value: Any) -> None:
-    """Refuse an option that is neither True nor False."""
-    if not isinstance(value, bool | np.bool_):
-        raise MhouError(f"{name} is {value!r}. Give True or False.")
+def switch(value: Any, what: str) -> bool:
+    """True or False. Python would take the text "False" for true, and None for false."""
+    if not isinstance(value, numbers.Integral | np.bool_) or value not in (0, 1):
+        raise MhouError(f"{what} is {value!r}. Give True or False.")
+    return bool(value)
 
 
 def check_choice(name: str, value: Any, choices: Collection[object]) -> None:
@@ -45,3 +48,14 @@ def check_factor(r: Any) -> None:
 def as_list(given: Any) -> list[Any]:
     """One item or several, as a list. A text is one item."""
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def several(given: object, kind: type[T], user: str, hint: str) -> list[T]:
+    """One or more objects of ``kind`` as a list, or an error that says what ``user`` needs."""
+    many = isinstance(given, Iterable) and not isinstance(given, kind | str | Mapping)
+    items: list[Any] = list(given) if many else [given]  # type: ignore[call-overload]
+    wrong = [f"a {type(item).__name__}" for item in items if not isinstance(item, kind)]
+    if wrong or not items:
+        got = wrong[0] if wrong else "nothing"
+        raise MhouError(f"{user} needs a {kind.__name__}, and got {got}. {hint}")
+    return items

@@ -10,7 +10,7 @@ import numpy as np
 from .arrays import Array, frozen
 from .errors import MhouError
 from .layers import Layer
-from .options import check_factor, check_switch
+from .options import check_factor, switch
 from .points import as_point
 from .running import beta_coefficients, evolved
 from .series import Series
@@ -56,7 +56,7 @@ def rebuild_mur(
     if not isinstance(series, Series):
         raise MhouError('rebuild_mur takes one series or prediction, such as run["y34"].')
     check_factor(r)
-    check_switch("scan", scan)
+    switch(scan, "scan")
     source: Any = series
     if hasattr(source, "full"):  # A prediction, whose flow bins must come along.
         rebuilt = rebuild_mur(source.full, r=r, scan=scan, loops=loops, flavours=flavours)

@@ -11,7 +11,7 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, finite, frozen, switch
+from .arrays import Array, finite, frozen
 from .band import Band
 from .coupling import Coupling
 from .display import Displayed, Summary, shown_bins
@@ -19,6 +19,7 @@ from .errors import MhouError
 from .estimators import Estimator, as_estimator
 from .layers import ERROR_KINDS, Layer
 from .measurement import Response
+from .options import switch
 from .orders import as_order, order_name, order_rank
 from .points import CENTRAL, Point, as_point, find_point, format_points
 

@@ -10,9 +10,10 @@ import boost_histogram as bh
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, blocks, switch
+from mhou_hep.core.arrays import Array, blocks
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.layers import Layer
+from mhou_hep.core.options import switch
 from mhou_hep.core.orders import UNSTATED, as_order
 from mhou_hep.core.points import CENTRAL, Point
 from mhou_hep.histograms import axes as ax

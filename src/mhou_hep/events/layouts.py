@@ -13,9 +13,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from mhou_hep.core.arrays import Array, Mask, switch
+from mhou_hep.core.arrays import Array, Mask
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.labels import scale_label
+from mhou_hep.core.options import switch
 from mhou_hep.core.points import CENTRAL, Point, as_point
 from mhou_hep.core.weight_labels import ScaleChoice, choose_scales
 from mhou_hep.histograms import totals as kinds

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from mhou_hep.core.arrays import switch
 from mhou_hep.core.errors import MhouError, warn
+from mhou_hep.core.options import switch
 from mhou_hep.core.orders import UNSTATED, as_order
 from mhou_hep.histograms.filled import Filled
 from mhou_hep.histograms.prediction import Prediction

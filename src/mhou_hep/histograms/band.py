@@ -12,7 +12,8 @@ import numpy as np
 
 from mhou_hep.core.band import Band, tabulate
 from mhou_hep.core.display import Summary
-from mhou_hep.core.errors import MhouError, several, warn
+from mhou_hep.core.errors import MhouError, warn
+from mhou_hep.core.options import several
 
 from . import axes as ax
 from .bins import Bins

@@ -14,10 +14,11 @@ import hist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, divide, finite, switch
+from mhou_hep.core.arrays import Array, divide, finite
 from mhou_hep.core.display import Summary
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.estimators import Estimator, as_estimator
+from mhou_hep.core.options import switch
 from mhou_hep.core.points import CENTRAL, Point
 from mhou_hep.core.series import Series
 from mhou_hep.core.summing import summed

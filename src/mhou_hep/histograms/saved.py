@@ -15,9 +15,10 @@ import numpy as np
 from mhou_hep import __version__
 from mhou_hep.core.arrays import Array, finite
 from mhou_hep.core.coupling import Coupling
-from mhou_hep.core.errors import MhouError, several
+from mhou_hep.core.errors import MhouError
 from mhou_hep.core.labels import scale_label
 from mhou_hep.core.layers import Kind, Layer
+from mhou_hep.core.options import several
 from mhou_hep.core.orders import as_order
 from mhou_hep.core.points import as_point
 from mhou_hep.core.series import Series

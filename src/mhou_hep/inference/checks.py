@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from mhou_hep.core.arrays import finite
+from mhou_hep.core.band import as_levels
 from mhou_hep.core.errors import MhouError, UnknownName
+from mhou_hep.core.options import as_list
 
 
 def as_range(pair: Any, what: str) -> tuple[float, float]:
@@ -35,9 +37,8 @@ def as_count(number: Any, what: str) -> int:
 
 def as_level(level: Any) -> float:
     """A probability strictly between 0 and 1."""
-    if not 0 < finite(level, "level", ()) < 1:
-        raise MhouError(f"The level is {level}. Give one number between 0 and 1, such as 0.95.")
-    return float(level)
+    finite(level, "level", ())
+    return as_levels(level)[0]
 
 
 def by_name(given: Any, what: str, example: str) -> Mapping[str, Any]:
@@ -51,7 +52,7 @@ def by_name(given: Any, what: str, example: str) -> Mapping[str, Any]:
 
 def as_names(given: Any, what: str) -> list[str]:
     """One name, or any number of them."""
-    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    names = as_list(given)
     if not all(isinstance(name, str) for name in names):
         raise MhouError(f"{what} is {given!r}. Give a name, or a list of names.")
     return names

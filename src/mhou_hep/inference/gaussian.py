@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, finite, switch
+from mhou_hep.core.arrays import Array, finite
 from mhou_hep.core.band import Band
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.options import switch
 from mhou_hep.core.series import Series
 from mhou_hep.histograms import Prediction, PredictionBand, conversion, is_cross_section
 from mhou_hep.histograms import axes as ax

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.options import as_list
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 #: The most files that one call looks at.
@@ -26,7 +27,7 @@ class File(NamedTuple):
 def find_files(paths: Paths) -> list[File]:
     """Expand folders, globs and ``file.root:folder``."""
     found: dict[tuple[str, str], File] = {}
-    for given in paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]:
+    for given in as_list(paths):
         if not isinstance(given, str | os.PathLike):
             raise MhouError(
                 f"A {type(given).__name__} is not a path. Give files, globs or folders; "

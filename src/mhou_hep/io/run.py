@@ -11,9 +11,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import switch
 from mhou_hep.core.display import SHOWN_ROWS, Displayed, Summary
 from mhou_hep.core.errors import MhouError, UnknownName
+from mhou_hep.core.options import switch
 from mhou_hep.core.orders import UNSTATED, order_rank
 from mhou_hep.core.points import CENTRAL
 from mhou_hep.histograms.prediction import Prediction, Scale

@@ -10,9 +10,10 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array
 from mhou_hep.core.band import DEFAULT_LEVEL, LEVELS, Levels, as_levels
-from mhou_hep.core.errors import MhouError, several
+from mhou_hep.core.errors import MhouError
 from mhou_hep.core.estimators import Estimator
 from mhou_hep.core.flags import Flag
+from mhou_hep.core.options import several
 from mhou_hep.histograms import axes as binning
 from mhou_hep.histograms.band import PredictionBand, as_bands, usual_bands
 from mhou_hep.histograms.prediction import Prediction

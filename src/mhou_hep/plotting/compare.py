@@ -38,7 +38,7 @@ def plot_comparison(
     Bins on more than one axis are laid out in a row.
     """
     single, count = math.prod(comparison.series.shape) == 1, len(comparison)
-    given = [] if ax is None else list(np.ravel(np.asarray(ax, dtype=object)))
+    given = [] if ax is None else style.panels(ax, np.size(np.array(ax, dtype=object)), "ax")
     if ax is not None and len(given) < (1 if single else count):
         raise MhouError(f"ax needs one set of axes for each of the {count} methods.")
     levels = sorted(as_levels(levels))

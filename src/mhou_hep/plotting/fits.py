@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, finite, switch
+from mhou_hep.core.arrays import Array, finite
 from mhou_hep.core.band import as_levels
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.options import switch
 from mhou_hep.histograms import axes as binning
 from mhou_hep.histograms import is_cross_section
 from mhou_hep.inference import Fit, Gaussian, Impacts, Likelihood, Nuisances
@@ -67,9 +68,8 @@ def plot_fit(
         with style.look():
             grid = style.new_figure(6, 5.5).subplots(2, sharex=True, height_ratios=(2.2, 1))
         axes = grid[0], grid[1]
-    if np.array(axes, dtype=object).shape != (2,):
-        raise MhouError("axes must be a pair of matplotlib axes: the main one, and the ratio's.")
-    (main, ratio), panels = axes, list(zip(axes, (widths, reference), strict=True))
+    main, ratio = style.panels(axes, 2, "axes (the main one, and the ratio's)")
+    panels = (main, widths), (ratio, reference)
     spans = []
     for i, (label, like) in enumerate(named.items()):
         bins, label = _channel(like, channel).bins, style.plain(label)

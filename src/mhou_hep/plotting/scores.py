@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from mhou_hep.core import MhouError, require
+from mhou_hep.core import require
 from mhou_hep.survey import Scoreboard
 
-from .style import COLOURS, look, new_figure, plain
+from .style import COLOURS, look, new_figure, panels, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,8 +30,7 @@ def plot_scoreboard(
     if axes is None:
         with look():
             axes = list(new_figure(9.0, 1.2 + 0.28 * len(ranked)).subplots(1, 3))
-    if len(axes) != 3:
-        raise MhouError(f"plot_scoreboard draws on three axes, and was given {len(axes)}.")
+    axes = panels(axes, 3, "axes")
     for row, method in enumerate(ranked):
         score = scores[method]
         held = list(score.by_family.values())

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import finite, switch
+from mhou_hep.core.arrays import finite
 from mhou_hep.core.band import as_levels
 from mhou_hep.core.errors import MhouError, require
+from mhou_hep.core.options import switch
 from mhou_hep.histograms import Bins
 from mhou_hep.histograms import axes as binning
 from mhou_hep.inference.checks import as_names
@@ -38,7 +39,7 @@ def plot_rates(
     *,
     label: str = "events",
     density: bool = True,
-    axs: Sequence[Axes] | None = None,
+    axes: Sequence[Axes] | None = None,
 ) -> list[Axes]:
     """Draw histograms of two axes side by side, on one scale of colours (figure 1).
 
@@ -50,15 +51,11 @@ def plot_rates(
         What the contents are.
     density
         Whether to divide them by the area of the bin.
-    axs
+    axes
         One matplotlib axes for each.
     """
-    if (
-        not isinstance(hists, Mapping)
-        or not hists
-        or (axs is not None and np.array(axs, dtype=object).shape != (len(hists),))
-    ):
-        raise MhouError('Give histograms by title, {"SM": h, ...}, and as many axs as those.')
+    if not isinstance(hists, Mapping) or not hists:
+        raise MhouError('Give histograms by title: {"SM": h, ...}.')
     density = switch(density, "density")
     found = [
         Bins.of(h.without_flow() if hasattr(h, "full") else h).visible() for h in hists.values()
@@ -73,17 +70,16 @@ def plot_rates(
     steep = low >= 0 and high > 30 * np.quantile(np.concatenate(maps, axis=None), 0.25) > 0
     norm = colours.LogNorm(max(low, 1e-4 * high), high) if steep else colours.Normalize(low, high)
     with style.look():
-        if axs is None:
+        if axes is None:
             figure = style.new_figure(1.3 + 3 * len(hists), 3.4)
-            axs = list(figure.subplots(1, len(hists), squeeze=False)[0])
-        for ax, title, bins, values in zip(axs, hists, found, maps, strict=True):
+            axes = list(figure.subplots(1, len(hists), squeeze=False)[0])
+        axes = style.panels(axes, len(hists), "axes (one for each histogram)")
+        for ax, title, bins, values in zip(axes, hists, found, maps, strict=True):
             mesh = ax.pcolormesh(*(a.edges for a in bins.axes), values.T, norm=norm, cmap="YlGnBu")
             x, y = (style.plain(binning.label_of(axis)) for axis in bins.axes)
             ax.set(title=style.plain(str(title)), xlabel=x, ylabel=y)
-        ax.figure.colorbar(
-            mesh, ax=list(axs), label=style.plain(str(label)) + " / bin area" * density
-        )
-    return list(axs)
+        ax.figure.colorbar(mesh, ax=axes, label=style.plain(str(label)) + " / bin area" * density)
+    return axes
 
 
 def plot_regions(

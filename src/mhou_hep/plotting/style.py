@@ -63,7 +63,16 @@ def new_figure(width: float = 6.0, height: float = 4.5) -> Figure:
 def axes_or_new(ax: Axes | None) -> Axes:
     """The user's axes, or those of a new figure."""
     with look():
-        return ax if ax is not None else new_figure().add_subplot()
+        return new_figure().add_subplot() if ax is None else panels(ax, 1, "ax")[0]
+
+
+def panels(given: Any, count: int, what: str) -> list[Axes]:
+    """The user's axes as a flat list, of which the plot needs ``count``."""
+    flat = list(np.ravel(np.array(given, dtype=object)))
+    if len(flat) != count or not all(isinstance(ax, pyplot().Axes) for ax in flat):
+        got = ", ".join(type(ax).__name__ for ax in flat[:12]) or "empty"
+        raise MhouError(f"{what} must be {count} matplotlib Axes, and is {got}.")
+    return flat
 
 
 def plain(text: str) -> str:

@@ -15,7 +15,7 @@ from mhou_hep.core.band import DEFAULT_LEVEL, LEVELS, as_levels
 from mhou_hep.core.comparison import reason
 from mhou_hep.core.distribution import Gaussian, Shifted
 from mhou_hep.core.estimators import general_methods
-from mhou_hep.core.options import as_list, check_switch
+from mhou_hep.core.options import as_list, switch
 
 from .board import Scoreboard
 from .comparisons import Comparison
@@ -73,7 +73,7 @@ def scoreboard(
     """
     families, base = checked(families), as_estimator(reference)
     wanted = as_levels(levels)
-    check_switch("add_errors", add_errors)
+    switch(add_errors, "add_errors")
     trials = Trials.of(families, base, orders=orders, max_error=max_error)
     trials.require(' Or choose another reference= (--reference), such as "calibrated".')
     unit = trials.gather(lambda c: _interval(c, DEFAULT_LEVEL, _noise(c, add_errors))[1].ravel())

@@ -98,6 +98,20 @@ def test_bad_points_are_refused_by_name(points, message):
         mhou.Morphing(dict.fromkeys(points, 1.0), names=("a", "b"))
 
 
+@pytest.mark.parametrize(
+    ("axis", "values"),
+    [
+        (hist.axis.Regular(2, 0, 1, growth=True), [0.2, 2.3, -0.7]),
+        (hist.axis.StrCategory([], growth=True), ["ee", "mm", "ee"]),
+    ],
+)
+def test_an_axis_grows_as_in_hist_and_loses_no_event(axis, values):
+    weights = {0: [1.0, 2, 3], 1: [2.0, 4, 6], -1: [2.0, 4, 6]}
+    rate = mhou.Morphing.from_events(axis, values, weights=weights, names="c")
+    expected = hist.Hist(axis).fill(values, weight=weights[1])
+    np.testing.assert_allclose(rate.at(c=1).values(), expected.values())
+
+
 def test_other_bad_input():
     good = {0: [1.0], 1: [2.0], -1: [2.0]}
     rate = mhou.Morphing(good, names="c")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mhou_hep.cli import options
+from mhou_hep.cli import options, steps
 
 if TYPE_CHECKING:
     from mhou_hep.core import Estimator
@@ -109,10 +109,7 @@ def _check_outputs(run: Run, outputs: Sequence[str], save: str | None, plot: str
     for output in outputs:
         find_writer(output)
     if plot:
-        from mhou_hep.plotting import style
-
-        style.check_plot_name(plot)
-        style.pyplot().switch_backend("agg")
+        steps.prepare_plot(plot)
 
 
 def _estimate(
@@ -130,6 +127,7 @@ def _estimate(
     warning, unless nothing is left of a method or of an observable that the user asked for.
     """
     from mhou_hep.core import MhouError, warn
+    from mhou_hep.core.comparison import reason
 
     bands: Bands = {}
     errors: list[str] = []
@@ -145,16 +143,16 @@ def _estimate(
                 band = prediction.band(estimator, order=order)
                 bands.setdefault(name, []).append(band)
             except MhouError as error:
-                refused[name, i] = str(error).removeprefix(f'"{name}": ')
+                refused[name, i] = reason(error, prediction)
     by_reason: dict[tuple[bool, str], list[str]] = {}
     nowhere = [all((name, i) in refused for name in names) for i in range(len(estimators))]
-    for (name, i), reason in refused.items():
+    for (name, i), why in refused.items():
         fatal = not bands or (demanded and nowhere[i]) or (each and (demanded or name not in bands))
-        by_reason.setdefault((fatal, reason), []).append(f'"{name}"')
-    for (fatal, reason), affected in by_reason.items():
+        by_reason.setdefault((fatal, why), []).append(f'"{name}"')
+    for (fatal, why), affected in by_reason.items():
         affected = list(dict.fromkeys(affected))
         more = f" and {len(affected) - 4} more" if len(affected) > 4 else ""
-        (errors.append if fatal else warn)(f"{', '.join(affected[:4])}{more}: {reason}")
+        (errors.append if fatal else warn)(f"{', '.join(affected[:4])}{more}: {why}")
     return bands, errors if len(errors) <= 8 else [*errors[:8], f"... and {len(errors) - 8} more."]
 
 

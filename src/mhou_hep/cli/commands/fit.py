@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mhou_hep.cli import options
+from mhou_hep.cli import options, steps
 
 if TYPE_CHECKING:
     from mhou_hep.inference import Measurement
@@ -66,7 +66,6 @@ def command(
     the table has the chi2 of the prediction as it is, and the normalisation mu that fits best.
     """
     from mhou_hep.core import Summary
-    from mhou_hep.histograms.files import check_output
     from mhou_hep.inference import Gaussian
 
     estimators, data = options.estimators(methods or ["chbar"]), _measurement(how)
@@ -76,10 +75,7 @@ def command(
         raise click.UsageError(f"Choose one prediction with --observable: {', '.join(names[:30])}.")
     prediction, inputs = run[names[0]], [*run.sources, *data.sources]
     if plot:
-        from mhou_hep.plotting import fits, style
-
-        style.check_plot_name(check_output(plot, inputs))
-        style.pyplot().switch_backend("agg")
+        steps.prepare_plot(plot, inputs)
     rows, notes, drawn = [], dict.fromkeys(data.notes), dict[str, Any]()
     for order in orders or prediction.orders[-1:]:
         lower = prediction.up_to(order)
@@ -106,6 +102,8 @@ def command(
     title = f"{prediction.title} against {data.sources[0].name if data.sources else data.name}"
     click.echo(Summary(title, facts, header, rows, [f"Note: {note}" for note in notes]).text())
     if plot:
+        from mhou_hep.plotting import fits, style
+
         style.save_figures(
             [fits.plot_fit(drawn, xlabel=style.axis_label(prediction))], plot, inputs
         )

@@ -14,7 +14,7 @@ from mhou_hep.core.arrays import Array, Mask, blocks, divide
 from mhou_hep.core.band import Band
 from mhou_hep.core.distribution import Shifted, Student
 from mhou_hep.core.flags import Flag, Flags
-from mhou_hep.core.options import check_number, check_switch
+from mhou_hep.core.options import check_number, switch
 from mhou_hep.core.terms import flat, need_power_series, split_terms, term_errors
 
 from .base import Estimator
@@ -85,7 +85,7 @@ class Calibrated(Estimator):
         for name in (*DRIFTS, *SPREADS):
             check_number(name, getattr(self, name), -100 if name in DRIFTS else 0, 100)
         for name in ("pool", "scales"):
-            check_switch(name, getattr(self, name))
+            switch(getattr(self, name), name)
 
     def __call__(self, series: Series) -> Band:
         reading = Reading.of(series, pool=self.pool, scales=self.scales)

@@ -15,7 +15,7 @@ from mhou_hep.core.band import Band
 from mhou_hep.core.distribution import Plateau
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.flags import Flag, Flags
-from mhou_hep.core.options import check_choice, check_switch
+from mhou_hep.core.options import check_choice, switch
 from mhou_hep.core.terms import flat, need_power_series, split_terms, term_errors
 
 from .base import REMAINDERS, Estimator, Remainder
@@ -73,7 +73,7 @@ class CHBar(Estimator):
         if self.lam is not None:
             object.__setattr__(self, "lam", _checked_lam(self.lam))
         check_choice("remainder", self.remainder, REMAINDERS)
-        check_switch("mc_errors", self.mc_errors)
+        switch(self.mc_errors, "mc_errors")
 
     def __call__(self, series: Series) -> Band:
         lam, prior = self._lam_and_prior(series)

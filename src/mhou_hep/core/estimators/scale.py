@@ -135,7 +135,8 @@ class ScaleVariation(Estimator):
             raise MissingPoints(
                 f"The {caption} band at {order} lacks (muR, muF) = {format_points(missing)}. "
                 f"The points present are {format_points([CENTRAL, *present])}. "
-                "Add the missing ones, or choose among these with points= (--points) and r=."
+                "Add the missing ones, or choose among these with points= and r= "
+                "(--method scale:points=3)."
             )
         ends = [point for point in found if point is not None]
         if not self.recipe.endswith("scan"):

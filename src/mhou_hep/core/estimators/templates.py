@@ -15,7 +15,7 @@ from mhou_hep.core.band import Band
 from mhou_hep.core.distribution import Gaussian
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.flags import Flag, Flags
-from mhou_hep.core.options import check_switch
+from mhou_hep.core.options import switch
 from mhou_hep.core.terms import flat, split_terms
 
 from . import as_estimator
@@ -59,7 +59,7 @@ class Templates(Estimator):
     plus: str | Estimator | None = None
 
     def __post_init__(self) -> None:
-        check_switch("relative", self.relative)
+        switch(self.relative, "relative")
         if self.plus is not None:
             as_estimator(self.plus)
 

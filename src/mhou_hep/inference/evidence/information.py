@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import hist
 import numpy as np
 
-from mhou_hep.core.arrays import Array, divide, finite, frozen, switch
+from mhou_hep.core.arrays import Array, divide, finite, frozen
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.options import switch
 from mhou_hep.histograms import Bins
 from mhou_hep.histograms import axes as ax
 

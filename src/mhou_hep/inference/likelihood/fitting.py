@@ -20,7 +20,7 @@ from ..model.building import Channel
 from ..model.noise import Noise
 from ..model.yields import Model
 from ..solver import marginal
-from ..solver.curvature import covariance
+from ..solver.curvature import covariance, widths
 from ..solver.newton import Problem, Solution
 from ..solver.search import minimise
 from ..solver.valleys import from_neighbours, lowest, revisit
@@ -199,6 +199,10 @@ class Fitting:
         if self._lowest is None:
             self._lowest = lowest(self.problem, self.vector()[None], self.moving())
         return self._lowest
+
+    def widths(self, x: Array, moving: Mask | None = None) -> Array:
+        """Rough errors of the dense parameters at ``x``, to set the scale of a search."""
+        return np.ravel(widths(self.problem, x[None], self.moving() if moving is None else moving))
 
     def fit(self, /, **fixed: float) -> Fit:
         """The global minimum, with the parameters that are given held fixed.

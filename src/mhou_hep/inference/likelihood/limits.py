@@ -11,7 +11,6 @@ import numpy as np
 from mhou_hep.core.arrays import Array, divide
 from mhou_hep.core.errors import MhouError
 
-from ..solver.curvature import widths
 from .fitting import Fitting
 from .results import Estimate
 
@@ -62,7 +61,7 @@ def _centre(like: Fitting, at: int, frozen: Any = ()) -> tuple[float, float]:
     x = like.lowest().x
     if at >= like.model.dense:
         return float(x[0, at]), 1.0
-    return float(x[0, at]), float(widths(like.problem, x, like.moving(frozen))[0, at])
+    return float(x[0, at]), float(like.widths(x[0], like.moving(frozen))[at])
 
 
 def profile_interval(like: Fitting, at: int, level: float, frozen: Any = ()) -> tuple[float, float]:

@@ -10,10 +10,10 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, Mask, finite, switch
+from mhou_hep.core.arrays import Array, Mask, finite
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError, warn
-from mhou_hep.core.options import check_choice
+from mhou_hep.core.options import check_choice, switch
 
 from ..checks import as_count, as_level, as_names, as_range, by_name
 from ..model.samples import Scaled

@@ -13,10 +13,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from mhou_hep import registry
-from mhou_hep.core.arrays import Array, finite, switch
+from mhou_hep.core.arrays import Array, finite
 from mhou_hep.core.display import SHOWN_ROWS, Displayed, Summary
 from mhou_hep.core.errors import MhouError
-from mhou_hep.core.options import check_choice
+from mhou_hep.core.options import check_choice, switch
 from mhou_hep.histograms import axes as ax
 from mhou_hep.histograms.units import as_unit
 

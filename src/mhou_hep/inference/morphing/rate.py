@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, Mask, divide, finite, frozen, switch
+from mhou_hep.core.arrays import Array, Mask, divide, finite, frozen
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError, warn
 from mhou_hep.core.estimators import Estimator
+from mhou_hep.core.options import switch
 from mhou_hep.core.orders import UNSTATED
 from mhou_hep.core.points import CENTRAL
 from mhou_hep.histograms import Bins, Prediction, conversion

@@ -19,6 +19,7 @@ from mhou_hep.core.orders import UNSTATED
 from mhou_hep.core.series import Series
 from mhou_hep.histograms import Bins, Prediction
 from mhou_hep.histograms import axes as ax
+from mhou_hep.histograms.growth import grown
 
 _ENVELOPE = "Stored envelopes are left out, as they are not linear in the samples."
 
@@ -174,10 +175,7 @@ def _unlike(first: Prediction, second: Prediction) -> str | None:
         return f"{first.unit or 'no unit'} against {second.unit or 'no unit'}"
     points = [{key for key in p.layers() if key.kind == "value"} for p in (first, second)]
     if points[0] != points[1]:
-        return " against ".join(
-            ", ".join(f"{order} ({p.describe_scales(order)})" for order in p.orders)
-            for p in (first, second)
-        )
+        return f"{first.describe_orders()} against {second.describe_orders()}"
     if len({first.born_power, second.born_power} - {None}) > 1:
         return f"the Born power {first.born_power} against {second.born_power}"
     return None
@@ -191,21 +189,23 @@ class Events:
         axes = list(axes) if isinstance(axes, list | tuple) else [axes]
         if len(axes) != len(values) or not all(isinstance(a, bh.axis.Axis) for a in axes):
             raise MhouError("Give hist axes, and one array of values for each of them.")
-        self.axes = tuple(ax.build(ax.describe(axis)) for axis in axes)
-        self.shape = ax.extent(self.axes)
-        ax.check_size(self.shape)
-        self.size, outside = math.prod(self.shape), np.False_
         self.cells: Any = 0
+        outside = np.False_
         try:
-            for axis, column in zip(self.axes, values, strict=True):
-                if np.ndim(column) != 1 or len(column) != len(values[0]):
-                    raise ValueError("each axis needs one value per event")
-                along = np.asarray(axis.index(np.asarray(column)), np.intp) + axis.traits.underflow
+            columns = [np.asarray(column) for column in values]
+            if any(column.shape != (len(columns[0]),) for column in columns):
+                raise ValueError("each axis needs one value per event")
+            self.axes = tuple(ax.build(ax.describe(axis)) for axis in map(grown, axes, columns))
+            for axis, column in zip(self.axes, columns, strict=True):
+                along = np.asarray(axis.index(column), np.intp) + axis.traits.underflow
                 outside = outside | (along < 0) | (along >= axis.extent)
                 self.cells = self.cells * axis.extent + along
         except (KeyError, TypeError, ValueError) as error:
             reason = str(error).partition("\n")[0]
             raise MhouError(f"The values do not fit the axes ({reason}).") from None
+        self.shape = ax.extent(self.axes)
+        ax.check_size(self.shape)
+        self.size = math.prod(self.shape)
         self.cells[outside] = self.size
 
     def sum(self, weights: Array) -> Array:

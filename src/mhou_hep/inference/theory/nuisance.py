@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mhou_hep.core.arrays import Array, blocks, divide, finite, frozen, switch
+from mhou_hep.core.arrays import Array, blocks, divide, finite, frozen
 from mhou_hep.core.band import Band, generator, sample_shape
 from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.options import switch
 from mhou_hep.core.summing import summed
 from mhou_hep.histograms import PredictionBand
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mhou_hep.core import Estimator, Flag, MhouError, Series
+from mhou_hep.core.comparison import reason
 from mhou_hep.histograms import Prediction, PredictionBand
 from mhou_hep.survey import Survey
 from mhou_hep.survey.comparisons import comparisons
@@ -52,8 +53,7 @@ def examine(
         try:
             found.bands.append(prediction.band(estimator, order=order))
         except MhouError as error:
-            reason = str(error).removeprefix(f'"{prediction.name}": ')
-            found.problems.append(f"No {estimator.title} band: {reason}")
+            found.problems.append(f"No {estimator.title} band: {reason(error, prediction)}")
         made, _ = comparisons({name: prediction}, estimator)
         if any(comparison.tested.any() for comparison in made):
             found.surveys.append(Survey(estimator, made))
