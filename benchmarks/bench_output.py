@@ -18,6 +18,15 @@ import mhou_hep as mhou
 from mhou_hep import plotting
 
 HIGGS = EXAMPLES / "mcfm_higgs"
+SMALL_FILES = (
+    "A file of 16 bins is opened twice: to be listed with every reader asked, and for its numbers, "
+    "which are checked. Each 27 files then become a prediction, with its coupling measured."
+)
+SMALL_SAVED = "The floor builds no axis and checks nothing, which for 20 bins is most of the work."
+
+
+def opened(path):
+    return mhou.open(path)["x"]
 
 
 def saved(folder, shape, size):
@@ -46,7 +55,8 @@ def saved(folder, shape, size):
     for suffix, (other, write, read) in floors.items():
         path, what = folder / f"x.{suffix}", f"{len(hists)} histograms of {size}, .{suffix}"
         yield measure(f"save {what}", partial(made.save, path), other, write)
-        yield measure(f"open {what}", lambda path=path: mhou.open(path)["x"], other, read)
+        reason = SMALL_SAVED if len(shape) == 1 else ""
+        yield measure(f"open {what}", partial(opened, path), other, read, reason=reason)
     if len(shape) > 1:
         read = f"import uproot; [h.to_hist() for h in uproot.open({str(plain['root'])!r}).values()]"
         ours = mhou_command("bands", folder / "x.root", "--method", "chbar")
@@ -69,6 +79,7 @@ def many_files(folder):
             job,
             "numpy.loadtxt of all",
             lambda: list(map(np.loadtxt, folder.iterdir())),
+            reason=SMALL_FILES,
         )
     yield from commands(folder, "1e4 MCFM files")
 
@@ -77,7 +88,8 @@ def commands(folder, name):
     load = f"import glob, hist, numpy; [numpy.loadtxt(p) for p in glob.glob({f'{folder}/*'!r})]"
     for word in ("ls", "bands"):
         ours, floor = mhou_command(word, folder), python_command(load)
-        yield measure(f"mhou {word}, {name}", ours, "import hist, loadtxt of all", floor)
+        other = "import hist, loadtxt of all"
+        yield measure(f"mhou {word}, {name}", ours, other, floor, reason=SMALL_FILES)
 
 
 def drawn(figure):

@@ -9,7 +9,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Nothing is imported until it is used, which keeps the command line quick.
 _HOMES = {
