@@ -1,10 +1,18 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 os.environ["MPLBACKEND"] = "agg"
 ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture(scope="session")

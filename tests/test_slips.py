@@ -20,8 +20,6 @@ SERIES = mhou.Series([4, 5], alpha_s=0.1, born_power=1)
 @pytest.fixture(autouse=True)
 def _in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    yield
-    plt.close("all")
 
 
 @pytest.mark.parametrize(

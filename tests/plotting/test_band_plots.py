@@ -8,12 +8,6 @@ from makers import PHYSICS, filled, random_axes, random_hists, simple
 from mhou_hep import plotting
 
 
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    plt.close("all")
-
-
 def heights(collection):
     return np.unique(collection.get_paths()[0].vertices[:, 1])
 

@@ -8,12 +8,6 @@ from mhou_hep.plotting.compare import plot_comparison
 plt = pytest.importorskip("matplotlib.pyplot")
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 def test_bars_span_the_intervals_on_the_users_axes():
     found, (_, ax) = (
         compare_methods(Series([5.6, 13.3, 18.37]), ["geometric", "abc"]),

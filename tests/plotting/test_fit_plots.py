@@ -12,12 +12,6 @@ SAMPLE = Sample(SERIES.band(), norm={"$lumi^$": 0.05})
 LIKE = Poisson(np.round(BACKGROUND + SIGNAL), background=SAMPLE, signal=SIGNAL, correlation="full")
 
 
-@pytest.fixture(autouse=True)
-def _close():
-    yield
-    plt.close("all")
-
-
 def test_the_band_is_that_of_the_theory():
     figure, axes = plt.subplots(2)
     assert fits.plot_fit(LIKE, axes=tuple(axes)) is figure

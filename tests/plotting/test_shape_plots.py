@@ -8,12 +8,6 @@ from mhou_hep.inference import Sample, shapes
 from mhou_hep.plotting.shapes import plot_forecast, plot_rates, plot_regions
 
 
-@pytest.fixture(autouse=True)
-def _close():
-    yield
-    plt.close("all")
-
-
 def test_rates_are_densities_on_one_scale():
     h = mhou.Bins.from_edges([[0, 1, 3], [0, 1, 2]], [[1, 2], [6, 8]]).to_hist()
     first, second = (ax.collections[0] for ax in plot_rates({"a$": h, "b": 2 * h}))
