@@ -197,13 +197,15 @@ def _both_edges(file: Span, run: Path | None, name: str) -> list[Bins]:
 
 def _rate_rows(file: Span) -> tuple[list[Point], Shared]:
     file.need_whole_last_row()
-    table = file.table(4)
+    table = file.table(4)[:10]  # A tenth row is refused, whatever it holds.
     if (least := table[:, :2].min(axis=1)).min() <= 0:
         raise RowError("a scale factor is not positive. Copy the file again", least.argmin())
     points = [(mur, muf) for mur, muf in table[:, :2].tolist()]
+    if again := [i for i, point in enumerate(points) if points.index(point) < i]:
+        raise RowError("this pair of scale factors stands twice. Copy the file again", again[0])
     opposite = any((mur - 1) * (muf - 1) < 0 for mur, muf in points)
-    if CENTRAL not in points or len(set(points)) not in ((9,) if opposite else (1, 7)):
-        raise file.cut_off(f"its {len(set(points))} scale points are not MATRIX's 1, 7 or 9")
+    if CENTRAL not in points or len(points) not in ((9,) if opposite else (1, 7)):
+        raise file.cut_off(f"its {len(points)} scale points are not MATRIX's 1, 7 or 9")
     return points, Shared(totals, table[:, 2], table[:, 3])
 
 
@@ -213,6 +215,8 @@ def _header_points(start: Span) -> list[Point]:
     points = [(start.number(pair, 1), start.number(pair, 2)) for pair in pairs]
     if not points or min(map(min, points)) <= 0:
         raise start.error("the header needs positive scale factors. Is it cut off?", first)
+    if len(set(points)) < len(points):
+        raise start.error("the header names a pair of scale factors twice. Copy it again", first)
     return points
 
 

@@ -99,9 +99,22 @@ def test_a_repeated_row_is_named(tmp_path, formats, glob, line):
         ("a.C", mcfm8("C", [("pt", [1, 2])]).replace("SetBinContent", "SetBin", 1), 10),
         ("a.csv", "low,high,LO\n0,1,5\n\n# next\n2,3,4\n", 5),
         ("a.csv", "low,high,LO\n0,1,5\n1,2,5\n3,inf,4\n", 4),
+        ("a.csv", "low,high,LO\n0,1,5\n1,--inf,4\n", 3),
     ],
-    ids=["first row", "first title", "statement", "gap", "gap before the overflow"],
+    ids=["first row", "first title", "statement", "gap", "gap before the overflow", "two signs"],
 )
 def test_damage_that_would_lose_a_bin(tmp_path, name, text, line):
-    with pytest.raises(mhou.MhouError, match=rf"line {line}:"):
+    with pytest.raises(mhou.MhouError, match=rf"line {line}[:,]"):
         read(tmp_path / name, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("#qTcut xiR=1 xiF=1 xiR=1 xiF=1\n0 5 0.1 4 0.1\n1 5 0.1 4 0.1\n", 1),
+        ("# muR muF cross_section num_err\n1 1 5 0.1\n1 1 4 0.1\n", 3),
+    ],
+)
+def test_a_repeated_scale_point_of_a_rate_is_named(tmp_path, text, line):
+    with pytest.raises(mhou.MhouError, match=rf"line {line}: .* twice"):
+        read(tmp_path / "rate_LO.dat", text)

@@ -166,7 +166,7 @@ def _tidied(
         place = f'{path}, line {line}, column "{header.names[i]}"'
         if not word:
             raise MhouError(f"{place}: the cell is empty. Fill it, with 0 for an empty bin.")
-        if i in header.bounds and word.lower().lstrip("+-") in ("inf", "infinity"):
+        if i in header.bounds and re.fullmatch(r"[+-]?inf(inity)?", word.lower()):
             return float(word)
         return parse_number(word.replace(",", commas), place)
 
