@@ -129,3 +129,17 @@ def test_results_share_no_memory_with_the_attached_histogram():
     attached = mhou.attach(line([3, 4]), simple([1, 2], [2, 3]), order="NLO")
     for result in attached[:], attached.project(0), attached * 1, attached.plain():
         assert not np.shares_memory(result.view(flow=True), attached.view(flow=True))
+
+
+@pytest.mark.parametrize(
+    ("kind", "labels"), [(hist.axis.StrCategory, "abc"), (hist.axis.IntCategory, (2, 0, 1))]
+)
+def test_categories_are_matched_by_label(kind, labels):
+    a, b, c = labels
+    axis = kind([a, b, c])
+    orders = {"LO": filled([axis], [1, 1, 1]), "NLO": filled([axis], [2, 4, 5])}
+    prediction = mhou.Prediction(orders, **PHYSICS)
+    sample = mhou.attach(filled([kind([c, a])], [10, 10]), prediction, order="NLO")
+    assert sample.prediction.values("LO") == pytest.approx([2, 5])
+    with pytest.raises(mhou.MhouError, match=f"lacks the category {b!r}"):
+        mhou.attach(filled([axis], [1, 1, 1]), sample.prediction, order="NLO")

@@ -19,6 +19,7 @@ from .arithmetic import scaled
 from .band import PredictionBand
 from .bins import Bins
 from .prediction import Prediction
+from .regroup import Groups, folds, regroup
 
 _PROPORTIONAL = 1e-5  # allows for single precision and for six printed digits
 
@@ -158,13 +159,16 @@ def attach(histogram: Any, prediction: Prediction, *, order: str | None = None) 
     if not isinstance(prediction, Prediction):
         raise MhouError("attach needs a Prediction as its second argument, such as run[name].")
     bins = Bins.of(histogram)
+    prediction = _by_label(prediction, bins.axes)
     if difference := ax.mismatch(bins.axes, prediction.axes):
         raise MhouError(
             f"The histogram and the prediction have different bins: {difference}. "
             "Rebin to common edges first, with prediction.rebin(edges)."
         )
     contents = bins.values[ax.cells(bins.axes)].ravel()
-    matches = [o for o in prediction.orders if _proportional(contents, prediction.values(o))]
+    matches = _matches(contents, prediction)
+    if not matches and (folded := _folded_alike(contents, prediction)):
+        prediction, matches = folded, _matches(contents, folded)
     if order is None and len(matches) != 1:
         raise MhouError(
             f"The histogram is proportional to {'several' if matches else 'none'} of the orders. "
@@ -179,6 +183,39 @@ def attach(histogram: Any, prediction: Prediction, *, order: str | None = None) 
     unknown = Bins(bins.axes, 1.0 * (~usable & (bins.values != 0))).to_hist()
     own = histogram.copy() if isinstance(histogram, bh.Histogram) else bins.to_hist()
     return _attached(own, held, unknown)
+
+
+def _by_label(prediction: Prediction, axes: ax.Axes) -> Prediction:
+    """With the categories that ``axes`` have, in their order."""
+    for i, (mine, theirs) in enumerate(zip(axes, prediction.axes, strict=False)):
+        if mine.traits.ordered or theirs.traits.ordered or list(mine) == list(theirs):
+            continue
+        known = {label: at for at, label in enumerate(theirs)}
+        if lacking := [label for label in mine if label not in known]:
+            raise MhouError(
+                f"The prediction lacks the category {lacking[0]!r}; it has {list(known)}. "
+                "Pick those from the histogram first, and keep the others, such as data, apart."
+            )
+        cells = np.array([known[label] for label in mine], dtype=np.intp)
+        picked = Groups(ax.with_flow(mine, False, False), cells, np.ones_like(cells))
+        prediction = prediction.with_series(*regroup(prediction.full, prediction.axes, {i: picked}))
+    return prediction
+
+
+def _matches(contents: Any, prediction: Prediction) -> list[str]:
+    return [o for o in prediction.orders if _proportional(contents, prediction.values(o))]
+
+
+def _folded_alike(contents: Any, prediction: Prediction) -> Prediction | None:
+    """The prediction with its flow bins folded, if the contents are proportional to that."""
+    axes = prediction.axes
+    for under, over in ((False, True), (True, True), (True, False)):
+        cells = prediction.full.cumulative
+        for i, group in folds(axes, under, over).items():
+            cells = group.add(cells, i - len(axes))
+        if any(_proportional(contents, values) for values in cells[ax.cells(axes)]):
+            return prediction.fold(underflow=under, overflow=over)
+    return None
 
 
 def _proportional(contents: Any, values: Any) -> bool:

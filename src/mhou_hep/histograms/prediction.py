@@ -27,7 +27,7 @@ from . import arithmetic, slots
 from . import axes as ax
 from .band import PredictionBand
 from .given import from_categories, from_mapping
-from .regroup import Groups, regroup, split_index
+from .regroup import Groups, folds, regroup, split_index
 from .units import EVENTS, as_unit, conversion
 
 if TYPE_CHECKING:
@@ -220,11 +220,16 @@ class Prediction(Series):
         return self._regrouped({i: Groups.of_index(self.axes[i], item) for i, item in items})
 
     def rebin(self, edges: int | ArrayLike, axis: int | str = 0) -> Prediction:
-        """Merge bins to the given edges, or by a whole factor."""
+        """Merge bins to the given edges, which may be infinite, or by a whole factor."""
         i = ax.position(self.axes, axis)
         if isinstance(edges, int | np.integer):
             return self[{i: slice(None, None, hist.rebin(int(edges)))}]
         return self._regrouped({i: Groups.of_edges(self.axes[i], edges)})
+
+    def fold(self, *, underflow: bool = True, overflow: bool = True) -> Prediction:
+        """Move the flow bins of each axis into its first and last bin. The edges stay."""
+        sides = switch(underflow, "underflow"), switch(overflow, "overflow")
+        return self._regrouped(folds(self.axes, *sides))
 
     def project(self, *axes: int | str) -> Prediction:
         """Keep these axes, in this order, and sum over the others with their flow bins."""

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mhou_hep.core.arrays import Array, divide, finite
 from mhou_hep.core.errors import MhouError
+from mhou_hep.core.options import as_list
 from mhou_hep.core.series import Series
 from mhou_hep.core.summing import summed
 
@@ -64,9 +65,9 @@ class Groups:
     @classmethod
     def of_edges(cls, axis: ax.Axis, wanted: ArrayLike) -> Groups:
         """Merge to the given edges. Bins outside them join the flow bins, if there are any."""
-        edges, wanted = ax.edges_of(axis), np.atleast_1d(finite(wanted, "edges"))
-        if edges is None:
+        if (edges := ax.edges_of(axis)) is None:
             raise MhouError(f"An axis of {ax.format_axis(axis)} has no edges to rebin to.")
+        (under, over), (low, wanted, high) = ax.flow_of(axis), _open_ends(wanted)
         index = np.searchsorted((edges[1:] + edges[:-1]) / 2, wanted)
         off = np.abs(edges[index] - wanted) > ax.edge_tolerance(edges)[index]
         if off.any():
@@ -74,16 +75,38 @@ class Groups:
                 f"{wanted[off][0]:g} is not an edge of {ax.format_axis(axis)}; the nearest is "
                 f"{edges[index][off][0]:g}. Bins can be merged but not split."
             )
-        under, over = ax.flow_of(axis)
-        new = ax.axis_from_edges(edges[index], underflow=under, overflow=over, **ax.names_of(axis))
-        bounds = np.concatenate([[0] * under, index + under, [axis.extent] * over]).astype(np.intp)
-        return cls(new, bounds[:-1], np.diff(bounds))
+        if (low and not under and edges[0] > -np.inf) or (high and not over and edges[-1] < np.inf):
+            raise MhouError(
+                f"What lies beyond {ax.format_axis(axis)} is not known, so no bin can reach to "
+                "infinity. End at an edge of the axis."
+            )
+        traits: dict[str, Any] = {"underflow": under, "overflow": over, **ax.names_of(axis)}
+        if (low or high) and index.size and np.all(np.diff(index) > 0):
+            new = hist.axis.Variable([*[-np.inf] * low, *edges[index], *[np.inf] * high], **traits)
+        else:
+            new = ax.axis_from_edges(edges[index], **traits)
+        bounds = np.concatenate([[0] * (under + low), index + under, [axis.extent] * (over + high)])
+        return cls(new, bounds[:-1].astype(np.intp), np.diff(bounds).astype(np.intp))
+
+    @classmethod
+    def of_fold(cls, axis: ax.Axis, underflow: bool, overflow: bool) -> Groups:
+        """The same bins, with flow bins emptied into their neighbours."""
+        (under, over), bounds = ax.flow_of(axis), np.arange(axis.extent + 1)
+        bounds[1] -= under and underflow
+        bounds[-2] += over and overflow
+        return cls(axis, bounds[:-1], np.diff(bounds))
 
     @classmethod
     def of_sum(cls, axis: ax.Axis, *, flow: bool) -> Groups:
         """All cells, or all visible bins, in one."""
         first, count = (0, axis.extent) if flow else (axis.traits.underflow, axis.size)
         return cls(None, np.array([first], dtype=np.intp), np.array([count]))
+
+    @property
+    def cells(self) -> Indices:
+        """The old cells that go into any new one."""
+        starts = self.first - np.cumsum(self.count) + self.count
+        return np.repeat(starts, self.count) + np.arange(self.count.sum())
 
     @property
     def merges(self) -> bool:
@@ -117,6 +140,22 @@ class Groups:
         else:
             sums = np.add.reduceat(part(0, first[-1] + count[-1]), first, axis=along)
         return sums if filled.all() else np.insert(sums, np.cumsum(filled)[~filled], 0, axis=along)
+
+
+def _open_ends(edges: ArrayLike) -> tuple[bool, Array, bool]:
+    """The finite edges, between whether the first and whether the last one is infinite."""
+    listed = as_list(edges.tolist() if isinstance(edges, np.ndarray) else edges)
+    low, high = listed[:1] == [-np.inf], listed[-1:] == [np.inf]
+    return low, finite(listed[low : len(listed) - high], "edges"), high
+
+
+def folds(axes: ax.Axes, underflow: bool, overflow: bool) -> dict[int, Groups]:
+    """What folds the flow bins of all axes that have edges."""
+    return {
+        i: Groups.of_fold(axis, underflow, overflow)
+        for i, axis in enumerate(axes)
+        if axis.extent > axis.size and ax.edges_of(axis) is not None
+    }
 
 
 def split_index(axes: ax.Axes, index: Any) -> dict[int, Any]:
