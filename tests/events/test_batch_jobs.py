@@ -34,7 +34,7 @@ def test_saved_chunks_add_like_those_in_memory(tmp_path, suffix):
     opened = sum(mhou.open(tmp_path / f"{i}{suffix}")["x"] for i in range(3))
     assert opened == sum(chunks)
     assert opened.totals == sum(chunks).totals
-    assert opened.acceptance() == sum(chunks).acceptance()
+    assert opened[{0: "s1"}].acceptance() == chunks[1][{0: "s1"}].acceptance()
 
 
 def test_totals_of_version_1_keep_opening(test_data):
@@ -42,6 +42,12 @@ def test_totals_of_version_1_keep_opening(test_data):
     share = mhou.open(test_data / "saved_v1_totals.json")["x"].sum().acceptance()
     found = [share.values(point=(factor, factor)) for factor in (0.5, 1, 2)]
     assert_allclose(found, [1.5 / 7.5, 1 / 4, 0.5 / 2.75])
+
+
+def test_datasets_of_version_1_keep_opening(test_data):
+    """Weights 1 and 3 in "a", and 10 and 10 in "b"; the first of each lies in the bin."""
+    both = mhou.open(test_data / "saved_v1_datasets.json")["x"]
+    assert_allclose([both[name, 0].acceptance().values() for name in "ab"], [1 / 4, 1 / 2])
 
 
 @pytest.mark.parametrize("totals", [{}, [], None, {"a": {}}])

@@ -17,6 +17,7 @@ from mhou_hep.core.options import switch
 from mhou_hep.core.orders import UNSTATED, as_order
 from mhou_hep.core.points import CENTRAL, Point
 from mhou_hep.histograms import axes as ax
+from mhou_hep.histograms.categories import Categories
 from mhou_hep.histograms.filled import Filled
 from mhou_hep.histograms.growth import grown
 from mhou_hep.histograms.prediction import Scale
@@ -107,6 +108,8 @@ def fill(
     totals = weights.totals_from(
         dict(sorted(zip(points, seen.tolist(), strict=True))) if events is None else None
     )
+    if single := _single_labels(axes, values):
+        totals = totals.under(single)
     notes = weights.notes + (_NAN,) * any(locator.met_nan for locator in locators)
     layers, table = _layers(order, points), _table(sums, points)
     contents = Sums(tuple(axes), layers, table, hadronic, notes, str(name), weights.sources)
@@ -127,6 +130,15 @@ def as_axes(given: Any) -> list[ax.Axis]:
             "hist.axis.Variable([0, 30, 100])."
         )
     return axes
+
+
+def _single_labels(axes: ax.Axes, values: Sequence[Any]) -> Categories:
+    """The categories that all events go into, as with ``dataset="ttbar"``."""
+    return {
+        i: frozenset([str(value) if isinstance(value, str) else int(value)])
+        for i, (axis, value) in enumerate(zip(axes, values, strict=True))
+        if isinstance(value, str | int | np.integer) and not axis.traits.ordered
+    }
 
 
 def _for_axis(axis: ax.Axis, column: Column) -> Column:

@@ -21,6 +21,7 @@ from mhou_hep.core.series import Series
 from . import axes as ax
 from .growth import spread, united
 from .prediction import Prediction, Scale
+from .regroup import Groups
 from .sums import Sums, given_fields, remeasured
 from .totals import Totals
 from .units import is_cross_section
@@ -36,7 +37,8 @@ class Filled(Prediction):
 
     ``+`` joins chunks of one sample, or selections of the same events. The totals survive that,
     slicing, scaling, pickling and saving, and take no part in ``==``. Normalise different samples
-    each by itself, and add them afterwards.
+    each by itself, and add them afterwards. A category that was filled with a single label, as
+    in ``dataset="ttbar"``, takes the totals of its own events along when it is picked.
     """
 
     #: The sums of weights from before any selection, which ``totals.sums()`` gives by point.
@@ -79,6 +81,30 @@ class Filled(Prediction):
         """As for `Prediction`. The totals stay while the contents are sums of weights."""
         made = super().with_series(series, axes, **meta)
         return made if series.derived or made.unit else Filled.of(made, self.totals)
+
+    def _regrouped(self, groups: dict[int, Groups]) -> Prediction:
+        made, totals = super()._regrouped(groups), self.totals
+        for i, group in groups.items():
+            if not (axis := self.axes[i]).traits.ordered:
+                labels = {axis.bin(j) for j in group.cells.tolist() if j < axis.size}
+                totals = totals if group.count.sum() == axis.extent else totals.picked(i, labels)
+        kept = [i for i in range(len(self.axes)) if i not in groups or groups[i].axis is not None]
+        return Filled.of(made, totals if len(kept) == len(self.axes) else totals.on_axes(kept))
+
+    def project(self, *axes: int | str) -> Prediction:
+        """As for `Prediction`. The samples along the other axes count as one from then on."""
+        made = super().project(*axes)
+        return Filled.of(made, self.totals.on_axes([ax.position(self.axes, key) for key in axes]))
+
+    def _need_one_sample(self) -> None:
+        for i, axis in enumerate(self.axes):
+            if len(samples := self.totals.samples(i)) > 1:
+                key, (first, second, *_) = axis.name or i, sorted(map(min, samples))
+                raise MhouError(
+                    f"{first!r} and {second!r} on the axis {key!r} hold different samples. Pick "
+                    f"each, as in [{{{key!r}: hist.loc({first!r})}}], and normalise it by itself. "
+                    "If they are parts of one sample, sum over that axis first."
+                )
 
     def __eq__(self, other: object) -> bool:
         return self._plain() == (other._plain() if isinstance(other, Filled) else other)
@@ -137,6 +163,7 @@ class Filled(Prediction):
         """
         if not (isinstance(unit, str) and is_cross_section(unit)):
             raise MhouError(f'unit is {unit!r}. Give that of a cross section, such as "pb".')
+        self._need_one_sample()
         if cross_section is None:
             divisor = self.totals.exposure()
         elif (size := float(finite(cross_section, "The cross section", ()))) > 0:
@@ -189,6 +216,7 @@ class Filled(Prediction):
 
     def _per_total(self, target: float) -> Series:
         """Scale each point so that its total is ``target``. The totals count as exact."""
+        self._need_one_sample()
         sums, old = self.totals.sums(), self.full.layers()
         layers: dict[Layer, Array] = {}
         for layer, array in old.items():

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import math
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from mhou_hep.core.arrays import finite
 from mhou_hep.core.errors import MhouError
 from mhou_hep.core.points import CENTRAL, Point, as_point, format_points
+
+from . import categories as labelling
 
 #: The kinds of event that are counted, in the words of the report.
 EMPTY = "have no scale weights"
@@ -148,6 +151,7 @@ class _Part:
     header: Header = Header()
     #: Whether the header's sums cover all the parts that have the same.
     shared: bool = False
+    categories: labelling.Categories = field(default_factory=dict)
 
     def to_data(self) -> dict[str, Any]:
         def rows(sums: Mapping[Point, float] | None) -> Any:
@@ -157,7 +161,7 @@ class _Part:
             "read": vars(self.tally) | {"sums": rows(self.tally.sums)},
             "stated": vars(self.header) | {"sums": rows(self.header.sums)},
             "shared": self.shared,
-        }
+        } | ({"categories": labelling.to_data(self.categories)} if self.categories else {})
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> _Part:
@@ -182,7 +186,9 @@ class _Part:
             problem=str(stated["problem"]),
             notes=tuple(map(str, stated["notes"])),
         )
-        return cls(tally, header, bool(data["shared"]))
+        return cls(
+            tally, header, bool(data["shared"]), labelling.from_data(data.get("categories", ()))
+        )
 
     def sums(self) -> Mapping[Point, float]:
         if self.header.problem:
@@ -214,6 +220,15 @@ class _Part:
         return tally.nominal / stated
 
 
+def _united(first: Mapping[str, _Part], second: Mapping[str, _Part]) -> dict[str, _Part]:
+    parts = {**first, **second}
+    for key, part in second.items():
+        if key in first and first[key].categories != part.categories:
+            both = labelling.joined(first[key].categories, part.categories)
+            parts[key] = replace(part, categories=both)
+    return parts
+
+
 @dataclass(frozen=True, eq=False)
 class Totals:
     """The sums of weights from before any selection.
@@ -227,7 +242,7 @@ class Totals:
     @property
     def parts(self) -> dict[str, _Part]:
         """Each set of events, under a key of its own."""
-        return {key: part for group in self.groups for key, part in group.items()}
+        return functools.reduce(_united, self.groups, {})
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Totals) and self.parts == other.parts
@@ -256,7 +271,7 @@ class Totals:
         for group in other.groups:
             groups.append(group)
             while len(groups) > 1 and len(groups[-2]) < 2 * len(groups[-1]):
-                groups[-2:] = [{**groups[-2], **groups[-1]}]
+                groups[-2:] = [_united(*groups[-2:])]
         return Totals(tuple(groups))
 
     @property
@@ -298,8 +313,34 @@ class Totals:
     def with_sums(self, sums: Mapping[Point, float]) -> Totals:
         """The same events, with sums from before an earlier selection."""
         header = Header(sums=checked_sums(sums))
-        parts = {key: _Part(part.tally, header, shared=True) for key, part in self.parts.items()}
+        parts = {key: replace(part, header=header, shared=True) for key, part in self.parts.items()}
         return Totals((parts,))
+
+    def under(self, categories: labelling.Categories) -> Totals:
+        """Those of a fill that put all its events into these categories."""
+        return Totals(({k: replace(p, categories=categories) for k, p in self.parts.items()},))
+
+    def samples(self, axis: int) -> set[labelling.Labels]:
+        """The labels of an axis in groups that share no events, as datasets do."""
+        return labelling.samples((part.categories for part in self.parts.values()), axis)
+
+    def picked(self, axis: int, labels: Collection[str | int]) -> Totals:
+        """Without the samples that have none of these labels."""
+        if len(samples := self.samples(axis)) < 2:
+            return self
+        gone = frozenset().union(*(own for own in samples if own.isdisjoint(labels)))
+        parts = {k: p for k, p in self.parts.items() if gone.isdisjoint(p.categories.get(axis, ()))}
+        return Totals((parts,)) if parts else Totals.of(Tally())
+
+    def on_axes(self, kept: Sequence[int]) -> Totals:
+        """Those of a histogram that keeps only the axes at these positions, in this order."""
+
+        def moved(part: _Part) -> _Part:
+            own = part.categories
+            new = {i: own[old] for i, old in enumerate(kept) if old in own}
+            return part if new == own else replace(part, categories=new)
+
+        return Totals(({key: moved(part) for key, part in self.parts.items()},))
 
     def stated(self) -> list[str]:
         """What the files say of their totals."""
