@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from mhou_hep import MhouError, Record
+
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "examples" / "plugin"
 
@@ -101,3 +103,9 @@ def test_plugins_use_the_public_api_alone(path):
             assert node.module.count(".") <= 1, node.module
             public = importlib.import_module(node.module).__all__
             assert {alias.name for alias in node.names} <= {*public, "__version__"}
+
+
+def test_a_fault_in_lazy_contents_names_the_file(tmp_path):
+    record = Record("pt", lambda: float("x"), order="LO", source=tmp_path / "born.lab")
+    with pytest.raises(MhouError, match=r'born.lab \("pt"\): .* failed \(ValueError'):
+        record.hist.values()

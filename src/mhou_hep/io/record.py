@@ -10,7 +10,7 @@ from typing import Any
 import hist
 import numpy as np
 
-from mhou_hep.core.errors import MhouError
+from mhou_hep.core.errors import MhouError, MhouWarning
 from mhou_hep.core.points import Point
 from mhou_hep.histograms.bins import Bins
 
@@ -114,6 +114,11 @@ class Record:
             raise MhouError(f"{self.place}: {error}") from None
         except OSError as error:
             raise MhouError(f"{self.place} cannot be read ({error.strerror}).") from None
+        except MhouWarning:  # The user has turned warnings into errors.
+            raise
+        except Exception as error:  # A third-party reader can fail in any way.
+            cause = f"{type(error).__name__}: {error}"
+            raise MhouError(f"{self.place}: reading its numbers failed ({cause}).") from error
 
     @property
     def hist(self) -> hist.Hist[Any]:
