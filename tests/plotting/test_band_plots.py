@@ -75,3 +75,15 @@ def test_a_density_has_the_unit_of_its_axis():
     prediction.axes[0].label = "pT [GeV]"
     assert plotting.plot_orders(prediction).get_ylabel().endswith("[pb/GeV]")
     assert plotting.plot_orders(prediction, density=False).get_ylabel().endswith("[pb]")
+
+
+def test_a_map_names_its_categories():
+    axes = [hist.axis.StrCategory(["ee", "$mm$"]), hist.axis.Regular(2, 0, 1)]
+    prediction = mhou.Prediction({"LO": filled(axes, np.ones((2, 2)))}, **PHYSICS)
+    ax = plotting.plot_map(prediction.band("chbar"))
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["ee", r"\$mm\$"]
+
+
+def test_an_order_without_any_estimate_gets_no_band():
+    ax = plotting.plot_orders(simple([4, 2, 0], [5, 3, 1]).normalised())
+    assert ax.get_legend().get_texts()[0].get_text() == "LO (no band)"

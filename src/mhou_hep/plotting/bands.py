@@ -10,7 +10,7 @@ import numpy as np
 
 from mhou_hep.core.arrays import Array
 from mhou_hep.core.band import DEFAULT_LEVEL, LEVELS, Levels, as_levels
-from mhou_hep.core.errors import MhouError
+from mhou_hep.core.errors import MhouError, require
 from mhou_hep.core.estimators import Estimator
 from mhou_hep.core.flags import Flag
 from mhou_hep.core.options import several
@@ -40,7 +40,10 @@ class _Panel:
         self.prediction, self.ax, self.ratio = prediction, style.axes_or_new(ax), ratio
         self.edges: Array = prediction.axes[0].edges if prediction.axes else np.array([0.0, 1.0])
         if not np.isfinite(self.edges).all():
-            raise MhouError(f'"{prediction.name}" has an infinite edge. Slice that bin away.')
+            raise MhouError(
+                f'"{prediction.name}" has an infinite edge. Slice that bin away or, to draw its '
+                "content in the last bin, call .fold() after slicing."
+            )
         self.numeric = bool(prediction.axes) and binning.edges_of(prediction.axes[0]) is not None
         self.density = density and self.numeric and prediction.derived != "ratio"
         self._divisor = np.diff(self.edges) if self.density else np.ones(len(self.edges) - 1)
@@ -82,12 +85,19 @@ class _Panel:
             span = (high - low) or 1
             ax.set_ylim(low - footroom * span * (self.ratio or low < 0), high + headroom * span)
         ax.set_xlim(self.edges[0], self.edges[-1])
-        if not self.numeric:
-            labels = [style.plain(str(c)) for c in prediction.axes[0]] if prediction.axes else [""]
-            ax.set_xticks(self.edges[:-1] + 0.5, labels)
+        if prediction.axes:
+            _name_categories(ax.xaxis, prediction.axes[0])
+        else:
+            ax.set_xticks([0.5], [""])
         ax.set_xlabel(style.axis_label(prediction))
         contents = style.content_label(prediction, density=self.density)
         ax.set_ylabel(f"ratio to {prediction.orders[-1]}" if self.ratio else contents)
+
+
+def _name_categories(side: Any, axis: binning.Axis) -> None:
+    if binning.edges_of(axis) is None:
+        side.set_ticks(axis.centers, [style.plain(str(label)) for label in axis])
+        side.set_ticks([], minor=True)
 
 
 def _is_steep(values: Array, widths: Array) -> bool:
@@ -115,7 +125,9 @@ def plot_orders(
     bands = {prediction.orders[-1]: prediction.band(method)}
     for order in prediction.orders[:-1]:
         with contextlib.suppress(MhouError):
-            bands[order] = prediction.band(method, order=order)
+            lower = prediction.band(method, order=order)
+            if not lower.flagged(Flag.NO_ESTIMATE | Flag.EMPTY).all():
+                bands[order] = lower
     panel, handles = _Panel(prediction, ax, ratio, density), []
     for i, order in enumerate(prediction.orders):
         colour = style.ORDER_COLOURS[i % len(style.ORDER_COLOURS)]
@@ -173,9 +185,12 @@ def plot_bands(
         bands[0].order, errors=True, color="black", linewidth=min(0.9, 60 / len(panel.edges))
     )
     marks = style.mark_flags(panel.ax, panel.edges, bands)
-    rows = -(-len(handles) // 3) + -(-len(marks) // 3)
-    panel.finish(headroom=0.08 + 0.2 * rows, footroom=0.08 + 0.14 * len(marks))
+    if np.any(panel.prediction.variances(bands[0].order)):
+        bar: Any = {"linestyle": "none", "marker": "|", "color": "black", "label": "MC error"}
+        handles.append(style.pyplot().Line2D([], [], **bar))
     ordered = [*handles, *marks]
+    rows = -(-len(ordered) // 3)
+    panel.finish(headroom=0.08 + 0.2 * rows, footroom=0.08 + 0.14 * len(marks))
     ordered = [handle for column in range(3) for handle in ordered[column::3]]
     panel.ax.legend(
         frameon=True,
@@ -206,17 +221,23 @@ def plot_map(band: PredictionBand, *, level: float | None = None, ax: Axes | Non
     label = f"half-width of {_name(band, level or DEFAULT_LEVEL)} [%]"
     ax.figure.colorbar(mesh, ax=ax, label=label, extend="max")
     centres, size = np.broadcast_arrays(*band.axes.centers), min(3.5, 100 / max(width.shape))
+    # Dark marks would vanish on the darkest cells.
+    effects = require("matplotlib.patheffects", extra="plot")
+    halo = effects.withStroke(linewidth=1 + 0.6 * size, foreground="white")
     marks = [
         ax.plot(
             *(c[where] for c in centres),
             label=f.label,
             **style.flag_style(f, size),
+            path_effects=[halo],
         )[0]
         for f in Flag
         if f != Flag.EMPTY and (where := band.flagged(f)).any()
     ]
     if marks:
         ax.legend(handles=marks, loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0)
+    for side, axis in zip((ax.xaxis, ax.yaxis), band.axes, strict=True):
+        _name_categories(side, axis)
     ax.set(xlabel=style.axis_label(band.prediction, 0), ylabel=style.axis_label(band.prediction, 1))
     return ax
 

@@ -79,7 +79,7 @@ def plot_fit(
         central = like.model.expected(like.vector()[None])[0, bins]
         bands = _bands(like, bins, levels if len(named) == 1 else levels[:1])
         best = like.model.expected(like.lowest().x)[0, bins] if fitted and like.names else None
-        spans += [central, *next(iter(bands.values()), ())]
+        spans += [central, *(end for ends in bands.values() for end in ends)]
         for ax, scale in panels:
             style.draw_line(ax, edges, style.relative(central, scale), color=colour, label=label)
             for rank, (level, ends) in enumerate(bands.items()):
