@@ -1,3 +1,4 @@
+import hist
 import numpy as np
 import pytest
 from scipy import sparse, stats
@@ -74,6 +75,28 @@ def test_covariance_is_matched_to_the_interval_and_the_kernel():
     kernel = np.exp(-(np.subtract.outer(x, x) ** 2) / (2 * 0.4**2))
     assert theory.correlation_matrix() == pytest.approx(kernel, abs=2e-3)
     assert nuisances(band, correlation=kernel).correlation_matrix() == pytest.approx(kernel)
+
+
+@pytest.mark.parametrize(
+    ("edges", "length", "centres", "used"),
+    [
+        *(([0, 80, 130, 250, top], None, [40, 105, 190, 335], 105) for top in (420, 6500, np.inf)),
+        *(([-end, 0, 1, 3, end], None, [-1.5, 0.5, 2, 4.5], 2.25) for end in (50, np.inf)),
+        ([0, 80, 130, 250, 400], None, [40, 105, 190, 325], 100),
+        ([0, 80, 130, 250, 2000], 500, [40, 105, 190, 1125], 500),
+        ([0, 80, 130, 250, np.inf], 500, [40, 105, 190, 335], 500),
+        *(([0, 100, top], None, [50, 150], 50) for top in (900, np.inf)),
+        ([0, 100, np.inf], 70, [50, 150], 70),
+        *(([-np.inf, 5, np.inf], length, [0, 2], 1) for length in (None, 30)),
+        *(([low, np.inf], length, [0], 1) for low in (0, -np.inf) for length in (None, 30)),
+    ],
+)
+def test_smooth_ignores_the_reach_of_a_catch_all_bin(edges, length, centres, used):
+    flat = hist.Hist(hist.axis.Variable(edges), data=np.ones(len(centres)))
+    series = mhou.Prediction({"LO": flat}, alpha_s=0.118, born_power=1)
+    theory = nuisances(series.band("chbar"), correlation="smooth", length=length)
+    kernel = np.exp(-((np.subtract.outer(centres, centres) / used) ** 2) / 2)
+    assert theory.correlation_matrix() == pytest.approx(kernel, abs=1e-6)
 
 
 def test_a_method_with_modes_needs_no_correlation():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -65,13 +66,12 @@ def factorised(given: Any, size: int) -> Array:
 def smooth(series: Series, length: Any) -> tuple[Array, Array]:
     """The modes of ``exp(-d^2 / 2)``, with ``d`` the distance over ``length``; and the lengths.
 
-    Bins without edges are one apart, and categories are uncorrelated.
+    Bins without edges are one apart, and categories are uncorrelated. See `_closed` for end bins.
     """
     shape = series.shape
-    edges = series.edges or [np.arange(n + 1.0) for n in shape]
-    if any(e is not None and not np.isfinite(e).all() for e in edges):
-        raise MhouError('"smooth" needs finite bin edges. Slice the open-ended bins away.')
+    edges: Sequence[Array | None] = series.edges or [np.arange(n + 1.0) for n in shape]
     if length is None:
+        edges = [None if e is None else _closed(e, None) for e in edges]
         length = [1.0 if e is None else np.ptp(e) / 4 for e in edges]
     lengths = finite(length, "length")
     if lengths.shape not in ((), (len(shape),)) or np.any(lengths < 1e-100):
@@ -79,7 +79,7 @@ def smooth(series: Series, length: Any) -> tuple[Array, Array]:
     lengths = lengths * np.ones(len(shape))
     # The kernel is a product over the axes, and so are its modes.
     factors = [
-        None if e is None else _kernel_modes((e[1:] + e[:-1]) / (2 * scale))
+        None if e is None else _kernel_modes(_centres(_closed(e, scale)) / scale)
         for e, scale in zip(edges, lengths, strict=True)
     ]
     peaks = [
@@ -98,6 +98,32 @@ def smooth(series: Series, length: Any) -> tuple[Array, Array]:
         rows = (rows[:, :, None] * own[:, None]).reshape(len(kept), -1)
     rows /= np.sqrt(np.einsum("mb,mb->b", rows, rows))
     return rows.T, lengths
+
+
+def _closed(edges: Array, length: float | None) -> Array:
+    """Finite edges, with end bins that are at most as wide as all bins between them together.
+
+    The reach of a catch-all bin is arbitrary, and must not set the default length. With a given
+    ``length`` only infinite bins are cut. Without bins between them, the narrower end is the
+    measure, and two infinite ones lie two lengths apart, as any two bins do by default.
+
+    >>> _closed(np.array([0, 80, 130, 250, 6500.0]), None)
+    array([  0.,  80., 130., 250., 420.])
+    """
+    ends = edges[[1, -1]] - edges[[0, -2]]
+    most = edges[-2] - edges[1] if len(edges) > 3 else ends.min()
+    most = most if np.isfinite(most) else 2 * (length or 1.0)
+    low, high = ends > most * (1 + 1e-9) if length is None else np.isinf(ends)
+    if len(edges) == 2:
+        return np.array([0, most]) if low else edges
+    closed = np.array(edges, dtype=float)
+    closed[0] = edges[1] - most if low else edges[0]
+    closed[-1] = edges[-2] + most if high else edges[-1]
+    return closed
+
+
+def _centres(edges: Array) -> Array:
+    return (edges[1:] + edges[:-1]) / 2
 
 
 def _kernel_modes(places: Array) -> Array:

@@ -317,7 +317,8 @@ def nuisances(
         Whether to renormalise to the central total.
     length
         The correlation length of "smooth" in the unit of the axis, or one for each axis.
-        By default a quarter of the axis.
+        By default a quarter of the axis, on which an end bin then counts as at most as wide as all
+        bins between the two ends. An infinite bin always counts so.
     positive
         Whether a content ``c > 0`` shifted by ``s < -c/2`` becomes ``(c/2) exp(1 + 2s/c)``.
         Switch it off for what may change sign, such as an interference term.
