@@ -17,7 +17,7 @@ from mhou_hep.histograms import Bins
 from mhou_hep.histograms import axes as ax
 
 from ..likelihood.questions import Likelihood
-from . import jitter, views
+from . import blanks, jitter, views
 from .jitter import MonteCarlo
 from .surface import Surface, Treatment, treated
 
@@ -84,6 +84,7 @@ class Information(Displayed):
         #: The free parameters, and the names of the projections.
         self.names, self.views = like.free, tuple(self._projections)
         self._matrices: dict[str, Array] = {}
+        self._blanks: dict[str, Information] = {}
         with np.errstate(all="ignore"):
             self._linear = self._like.model.linear(self._x[None])
         expected = finite(self._linear.expected[0], f"The yield at {point}")
@@ -144,20 +145,38 @@ class Information(Displayed):
         at = self._at(name)
         return float(divide(self.matrix(view)[at, at], self._fixed.matrix(view)[at, at], 1.0))
 
+    def _blank(self, view: str) -> Information:
+        """The same histogram, with blank variables along the axes that a projection sums over."""
+        if view not in self._blanks:
+            like = blanks.Blank(self._projections[view], self._linear.expected[0]).of(self._like)
+            self._blanks[view] = Information(
+                like, observed=self.observed, nuisances=self._treatment, **self.point
+            )
+        return self._blanks[view]
+
     def gain(self, name: str | None = None, *, shape: bool = False) -> float:
         """The 1D/2D gain: the full histogram's information over the best axis's, less one.
 
         In the Gaussian limit that is the gain in sample size. With ``shape`` the rate is left out
         of both. It can exceed one, and is infinite if no single axis knows anything.
+
+        "smooth", "none" and the like average the theory uncertainty down along any added axis.
+        Under them an axis keeps the bins of the others, filled with a blank variable, so that one
+        which is independent of everything gains nothing. Nor does one that is worse than a blank.
         """
-        at, of = self._at(name), self.shape if switch(shape, "shape") else self.matrix
-        single = [of(view)[at, at] for view, p in self._projections.items() if len(p.keep) == 1]
+        at, of = self._at(name), Information.shape if switch(shape, "shape") else Information.matrix
+        single = [view for view, p in self._projections.items() if len(p.keep) == 1]
         if len(single) < 2:
             raise MhouError("A gain compares a histogram of several axes with each of them.")
-        full, rounding = of()[at, at], 1e-12 * abs(self.matrix()[at, at])
-        if max(single) <= rounding:
+        full, rounding = of(self)[at, at], 1e-12 * abs(self.matrix()[at, at])
+        if self._treatment != "fixed" and blanks.needed(self._like):
+            single_axes = [of(self._blank(view))[at, at] for view in single]
+            best = min(blanks.nearest(single_axes, full), full)
+        else:
+            best = max(of(self, view)[at, at] for view in single)
+        if best <= rounding:
             return np.inf if full > rounding else 0.0
-        return float(full / max(single) - 1)
+        return float(full / best - 1)
 
     def per_bin(self, name: str | None = None, view: str | None = None) -> hist.Hist[Any]:
         """Each bin's part of the expected information on one parameter.
@@ -202,10 +221,14 @@ class Information(Displayed):
         if self._covariances is None:
             return None
         (yields, both), (_, slopes) = self._projections[view].merge(self._covariances[at])
-        _, weighted, precision = self._solved(view)
-        u = weighted[at]
-        bias = precision * (slopes - 2 * u * both + u**2 * yields)
-        variance = u**2 * (4 * slopes - 4 * u * both + u**2 * yields)
+        means, weighted, precision = self._solved(view)
+        u = score = weighted[at]
+        if blanks.needed(self._like):
+            # A bin's theory uncertainty follows the noise of its yield, which partly cancels it.
+            score = divide(means[at], self._projections[view].merge(self._linear.expected[0]))
+        bias = precision * (slopes - 2 * score * both + score**2 * yields)
+        pull = 2 * score - u
+        variance = u**2 * (4 * slopes - 4 * pull * both + pull**2 * yields)
         return MonteCarlo(float(np.sqrt(max(variance.sum(), 0))), float(bias.sum()))
 
     def summary(self) -> Summary:
@@ -218,13 +241,14 @@ class Information(Displayed):
                 kept = [f"{self.kept(name, view):.1%}"] if loose else []
                 rows.append([f"{name}: {view}", *values, *kept, str(self.noise(name, view) or "")])
         gains = len(self.views) > 2
+        over = blanks.REMARK * (loose and blanks.needed(self._like))
         return Summary(
             f"{'Observed' if self.observed else 'Expected'} Fisher information at "
             + format_point(dict(zip(self.names, self._x, strict=False))),
             [f"nuisances {HOW[self.nuisances]}"] * (len(self._x) > len(self.names)),
             ["", "information", "of the shape", *["kept"] * loose, "Monte Carlo"],
             rows,
-            [f"1D/2D gain for {name}: {self.gain(name):.1%}" for name in known if gains]
+            [f"1D/2D gain for {name}: {self.gain(name):z.1%}{over}" for name in known if gains]
             + [
                 f"There is none on {name} at this point."
                 for name in self.names

@@ -15,7 +15,7 @@ from mhou_hep.core.display import Displayed, Summary
 from mhou_hep.core.errors import MhouError
 
 from ..checks import by_name
-from ..evidence import jitter, views
+from ..evidence import blanks, jitter, views
 from ..evidence.box import Box
 from ..evidence.information import dropped, format_point
 from ..evidence.jitter import MonteCarlo
@@ -75,6 +75,7 @@ class Forecast(Displayed):
     ) -> None:
         likes = aligned(first, second)
         self._fitted = any(treated(like, nuisances)[1] != "fixed" for like in likes)
+        self._averages = self._fitted and any(map(blanks.needed, likes))
         self.truth = {**first.held, **by_name(truth, "truth", '{"c": 0.1}')}
         if missing := [name for name in first.ranges if name not in self.truth]:
             raise MhouError(f'The data need a true value: truth={{"{missing[0]}": ...}}.')
@@ -87,11 +88,12 @@ class Forecast(Displayed):
         self._guesses: Mapping[tuple[str, float], float] = {}
         self._adopt(likes)
 
-    def _adopt(self, likes: tuple[Likelihood, ...]) -> None:
-        data = likes[0].asimov(**self.truth).problem.observed
+    def _adopt(self, likes: tuple[Likelihood, ...], data: Array | None = None) -> None:
+        data = likes[0].asimov(**self.truth).problem.observed if data is None else data
         self._likes = tuple(views.changed(like, observed=data) for like in likes)
         self._logs: dict[tuple[str, float], float] = {}
         self._sizes: dict[tuple[str, float], float] = {}
+        self._blanks: dict[str, Forecast] = {}
 
     def _log(self, view: str, factor: float) -> float:
         if (view, factor) not in self._logs:
@@ -132,16 +134,33 @@ class Forecast(Displayed):
             near, stride = far, min(stride**2, 10)
         return float(brentq(excess, near, far, rtol=1e-3 if self._fitted else 1e-6, xtol=1e-20))
 
+    def _blank(self, view: str) -> Forecast:
+        """The same forecast, with blank variables along the axes that a projection sums over."""
+        if view not in self._blanks:
+            data = self._likes[0].problem.observed
+            blank, other = blanks.Blank(self._projections[view], data[0]), copy.copy(self)
+            # The Gaussian reading starts from the bands, so it must come first.
+            other._adopt(tuple(blank.of(treated(x, self.nuisances)[0]) for x in self._likes), data)
+            other.nuisances = "profile" if self.nuisances == "gaussian" else self.nuisances
+            other._guesses, self._blanks[view] = self._sizes, other
+        return self._blanks[view]
+
     def gain(self, log_bayes: float = _STRONG) -> float:
         """The 1D/2D gain: the size that the best axis needs over the full histogram's, less one.
 
         It is infinite if no single axis gets there, and zero if the histogram does not either.
+        Under "smooth", "none" and the like, an axis keeps the bins of the others, filled with a
+        blank variable, as in `Information.gain`.
         """
         single = [view for view, p in self._projections.items() if len(p.keep) == 1]
         if len(single) < 2:
             raise MhouError("A gain compares a histogram of several axes with each of them.")
-        best = min(self.sample_size(view, log_bayes) for view in single)
         full = self.sample_size(None, log_bayes)
+        if self._averages:
+            sizes = [self._blank(view).sample_size(None, log_bayes) for view in single]
+            best = max(blanks.nearest(sizes, full), full)
+        else:
+            best = min(self.sample_size(view, log_bayes) for view in single)
         return 0.0 if best == full else best / full - 1 if full else math.inf
 
     @cached_property
@@ -176,7 +195,8 @@ class Forecast(Displayed):
             rows.append([view, f"{log:.2f}", verdict, size, _rounded(noise, ".2f")])
         if len(self.views) > 2:
             gain, noise = self.gain(), self.noise(Forecast.gain)
-            remarks.append(f"1D/2D gain in sample size: {gain:.1%} {_rounded(noise, '.1%')}")
+            value = f"{gain:z.1%}{blanks.REMARK * self._averages}"
+            remarks.append(f"1D/2D gain in sample size: {value} {_rounded(noise, '.1%')}")
         if not self._count and any(True for like in self._likes for _ in jitter.sources(like)):
             remarks.append("Pass replicas= to estimate the Monte Carlo noise.")
         facts = describe(self.first, self.second, self.nuisances)

@@ -17,8 +17,10 @@ from mhou_hep.core.errors import MhouError
 from mhou_hep.histograms import axes as ax
 
 from ..checks import as_count, by_name
+from ..evidence import blanks, views
 from ..evidence.information import Information
 from ..evidence.jitter import MonteCarlo
+from ..likelihood.questions import Likelihood
 from ..morphing.rate import Morphing
 from ..poisson import Poisson
 
@@ -27,7 +29,8 @@ class Ranked(NamedTuple):
     """One variable or one pair."""
 
     variables: tuple[str, ...]
-    #: The expected Fisher information, that of the rate included.
+    #: The expected Fisher information, that of the rate included. It leaves out what a
+    #: correlation model would also give to a blank variable in the same bins.
     information: float
     noise: MonteCarlo
     #: For a pair, `corrected` over that of its better variable, less one.
@@ -58,7 +61,7 @@ class Ranking(Displayed):
     def summary(self) -> Summary:
         """The ranking as a table."""
         rows = [
-            [", ".join(names), f"{value:.4g}", "" if gain is None else f"{gain:.1%}", str(noise)]
+            [", ".join(names), f"{value:.4g}", "" if gain is None else f"{gain:z.1%}", str(noise)]
             for names, value, noise, gain in self
         ]
         return Summary(
@@ -95,7 +98,11 @@ def rank_variables(
         The number of bins, which then hold equally many events; or by name, a number or the edges.
     theory
         Gives each rate its missing higher orders, which are then profiled:
-        ``lambda rate: rate.band("scale", correlation="full")``.
+        ``lambda rate: rate.band("scale", correlation="full")``. "smooth" and "none" average them
+        down along any axis, so there a variable counts only for what it has over a blank one in
+        the same bins: alone it adds that to the information of the total rate, and in a pair it
+        multiplies the information of its better partner by that ratio. Such a pair comes before
+        that partner only if it leads by more than its Monte Carlo error.
     """
     if not isinstance(variables, Mapping) or not variables:
         raise MhouError('Give the variables by name: {"pt": values, ...}.')
@@ -108,6 +115,7 @@ def rank_variables(
         raise MhouError(f"bins names {', '.join(map(repr, unknown))}, which is no variable.")
     axes = {name: _axis(name, values, own.get(name, 6)) for name, values in columns.items()}
     found: dict[tuple[str, ...], Ranked] = {}
+    scores: dict[tuple[str, ...], float] = {}
     for chosen in (*itertools.combinations(axes, 1), *itertools.combinations(axes, 2)):
         rate = Morphing.from_events(
             [axes[name] for name in chosen],
@@ -120,10 +128,48 @@ def rank_variables(
         information = Information(like, **point)
         noise, i = information.noise(parameter), like.position(parameter)
         entry = Ranked(chosen, float(information.matrix()[i, i]), noise or MonteCarlo(0, 0))
-        if len(chosen) == 2 and (best := max(found[(name,)].corrected for name in chosen)) > 0:
-            entry = entry._replace(gain=float(divide(entry.corrected, best)) - 1)
+        if len(chosen) == 2:
+            best = max((found[(name,)] for name in chosen), key=lambda e: e.corrected)
+            if blanks.needed(like):
+                entry = _beside(entry, best, like, point, i)
+                if 0 < entry.corrected - best.corrected < entry.noise.error:
+                    scores[chosen] = best.corrected
+            if best.corrected > 0:
+                entry = entry._replace(gain=float(divide(entry.corrected, best.corrected)) - 1)
+        elif blanks.needed(like):
+            entry = _alone(entry, like, point, i)
         found[chosen] = entry
-    return Ranking(like.names[i], tuple(sorted(found.values(), key=lambda e: -e.corrected)))
+    ranked = sorted(found.values(), key=lambda e: -scores.get(e.variables, e.corrected))
+    return Ranking(like.names[i], tuple(ranked))
+
+
+def _blank(like: Likelihood, point: Mapping[str, Any], keep: Sequence[int]) -> Likelihood:
+    """With blank variables along all axes but these."""
+    (projection,) = (p for p in views.projections(like).values() if p.keep == tuple(keep))
+    return blanks.Blank(projection, like.model.expected(like.vector(**point)[None])[0]).of(like)
+
+
+def _alone(entry: Ranked, like: Likelihood, point: Mapping[str, Any], at: int) -> Ranked:
+    """The information of the rate as one bin, plus what the variable has over a blank one."""
+    blank = _blank(like, point, [])
+    linear, kept = blank.model.linear(blank.vector(**point)[None]), blank.model.kept
+    # In one bin the theory uncertainties of all bins add up linearly.
+    slopes = np.vstack([linear.jacobian[0, blank.model.free :], *linear.local])
+    variance = linear.expected[0, kept].sum() + np.linalg.norm(slopes[:, kept], axis=0).sum() ** 2
+    rate = divide(linear.jacobian[0, at, kept].sum() ** 2, variance)
+    more = entry.information - Information(blank, **point).matrix()[at, at]
+    return entry._replace(information=float(rate + max(more, 0)))
+
+
+def _beside(
+    pair: Ranked, best: Ranked, like: Likelihood, point: Mapping[str, Any], at: int
+) -> Ranked:
+    """A pair, scaled down so that with a blank partner it would equal its better variable."""
+    blank = _blank(like, point, [pair.variables.index(best.variables[0])])
+    least = float(Information(blank, **point).matrix()[at, at])
+    scale = best.information / least if least > best.information else 1.0
+    noise = MonteCarlo(scale * pair.noise.error, scale * pair.noise.bias)
+    return pair._replace(information=scale * max(pair.information, least), noise=noise)
 
 
 def _axis(name: str, values: Array, bins: Any) -> ax.Axis:
