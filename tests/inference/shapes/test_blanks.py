@@ -120,15 +120,17 @@ def test_random_numbers_are_not_worth_measuring(correlation):
     assert last.corrected == pytest.approx(rate, rel=0.1)
 
 
-def test_the_bias_under_smooth_is_that_of_repeated_simulations():
+@pytest.mark.parametrize(("correlation", "bins"), [("smooth", (4, 20)), ("full", (1, 40))])
+def test_the_bias_is_that_of_repeated_simulations(correlation, bins):
     def simulated(size, seed):
         x, junk = np.random.default_rng(seed).random((2, size))
         weights = {c: 2e4 / size * (1 + c * x**2) ** 2 for c in (0, 1, -1)}
-        axes = [hist.axis.Regular(n, 0, 1) for n in (4, 20)]
+        axes = [hist.axis.Regular(n, 0, 1) for n in bins]
         rate = mhou.Morphing.from_events(
             axes, x, junk, weights=weights, names="c", order="LO", **LO
         )
-        found = shapes.Information(mhou.Poisson(rate.at(), signal=rate.band(correlation="smooth")))
+        signal = rate.band(correlation=correlation)
+        found = shapes.Information(mhou.Poisson(rate.at(), signal=signal))
         return found.matrix()[0, 0], found.noise().bias
 
     value, bias = np.mean([simulated(4000, seed) for seed in range(20)], axis=0)

@@ -222,10 +222,9 @@ class Information(Displayed):
             return None
         (yields, both), (_, slopes) = self._projections[view].merge(self._covariances[at])
         means, weighted, precision = self._solved(view)
-        u = score = weighted[at]
-        if blanks.needed(self._like):
-            # A bin's theory uncertainty follows the noise of its yield, which partly cancels it.
-            score = divide(means[at], self._projections[view].merge(self._linear.expected[0]))
+        u = weighted[at]
+        # A bin's uncertainties follow the noise of its yield, which partly cancels it.
+        score = divide(means[at], self._projections[view].merge(self._linear.expected[0]))
         bias = precision * (slopes - 2 * score * both + score**2 * yields)
         pull = 2 * score - u
         variance = u**2 * (4 * slopes - 4 * pull * both + pull**2 * yields)
