@@ -22,6 +22,7 @@ SMALL_FILES = (
     "A file of 16 bins is opened twice: to be listed with every reader asked, and for its numbers, "
     "which are checked. Each 27 files then become a prediction, with its coupling measured."
 )
+SMALL_SAVING = "We also write the errors and the axes, to a scratch file that is synced and moved."
 SMALL_SAVED = "The floor builds no axis and checks nothing, which for 20 bins is most of the work."
 
 
@@ -54,7 +55,8 @@ def saved(folder, shape, size):
     }
     for suffix, (other, write, read) in floors.items():
         path, what = folder / f"x.{suffix}", f"{len(hists)} histograms of {size}, .{suffix}"
-        yield measure(f"save {what}", partial(made.save, path), other, write)
+        reason = SMALL_SAVING if len(shape) == 1 else ""
+        yield measure(f"save {what}", partial(made.save, path), other, write, reason=reason)
         reason = SMALL_SAVED if len(shape) == 1 else ""
         yield measure(f"open {what}", partial(opened, path), other, read, reason=reason)
     if len(shape) > 1:
