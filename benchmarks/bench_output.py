@@ -22,7 +22,7 @@ SMALL_FILES = (
     "A file of 16 bins is opened twice: to be listed with every reader asked, and for its numbers, "
     "which are checked. Each 27 files then become a prediction, with its coupling measured."
 )
-SMALL_SAVING = "We also write the errors and the axes, to a scratch file that is synced and moved."
+SMALL_SAVING = "The file is written in a scratch folder, synced to disk and moved into place."
 SMALL_SAVED = "The floor builds no axis and checks nothing, which for 20 bins is most of the work."
 
 
@@ -135,7 +135,8 @@ def plots(folder):
     )
     for words in (["bands", "--plot", folder / "x.pdf"], ["report", "-o", folder / "x.html"]):
         ours = mhou_command(words[0], HIGGS, *words[1:])
-        yield measure(f"mhou {words[0]}, with 4 figures", ours, "4 empty figures", floor)
+        job, reason = f"mhou {words[0]}, with 4 figures", "Ours have bands, labels and legends."
+        yield measure(job, ours, "4 empty figures", floor, reason=reason)
 
 
 def run():
