@@ -43,7 +43,9 @@ def test_an_infinite_edge_takes_in_the_flow_bin(edges, cells):
     assert merged.rebin(edges) == merged
 
 
-@pytest.mark.parametrize("edges", [[0, np.inf, 3], [np.inf], [2, 1, np.inf], [0, np.nan], "x"])
+@pytest.mark.parametrize(
+    "edges", [[0, np.inf, 3], [np.inf], [2, 1, np.inf], [0, np.nan], "x", [], [np.arange(2), 3]]
+)
 def test_other_edges_are_refused(edges):
     with pytest.raises(mhou.MhouError):
         P.rebin(edges)

@@ -209,6 +209,12 @@ def _matches(contents: Any, prediction: Prediction) -> list[str]:
 def _folded_alike(contents: Any, prediction: Prediction) -> Prediction | None:
     """The prediction with its flow bins folded, if the contents are proportional to that."""
     axes = prediction.axes
+    # Folding leaves the inner bins as they are, and they rule out most samples. A factor from them
+    # alone can be off by the tolerance itself, so they get a wider one.
+    inner = tuple(slice(1, -1) if axis.traits.ordered else slice(None) for axis in axes)
+    own = contents.reshape(prediction.shape)[inner].ravel()
+    if all(_factor(own, each[inner], 3 * _PROPORTIONAL) is None for each in prediction.cumulative):
+        return None
     for under, over in ((False, True), (True, True), (True, False)):
         cells = prediction.full.cumulative
         for i, group in folds(axes, under, over).items():
@@ -219,9 +225,14 @@ def _folded_alike(contents: Any, prediction: Prediction) -> Prediction | None:
 
 
 def _proportional(contents: Any, values: Any) -> bool:
+    return (_factor(contents, values, _PROPORTIONAL) or 0) > 0
+
+
+def _factor(contents: Any, values: Any, rtol: float) -> float | None:
+    """The number that turns ``values`` into the flat ``contents``, if there is one."""
     values = values.ravel()
-    factor = divide(contents @ values, values @ values)
-    return bool(factor > 0) and close(contents, factor * values, rtol=_PROPORTIONAL)
+    factor = float(divide(contents @ values, values @ values))
+    return factor if close(contents, factor * values, rtol=rtol) else None
 
 
 def _padded(prediction: Prediction, axes: ax.Axes) -> Series:

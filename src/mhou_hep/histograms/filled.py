@@ -85,9 +85,9 @@ class Filled(Prediction):
     def _regrouped(self, groups: dict[int, Groups]) -> Prediction:
         made, totals = super()._regrouped(groups), self.totals
         for i, group in groups.items():
-            if not (axis := self.axes[i]).traits.ordered:
+            if not (axis := self.axes[i]).traits.ordered and group.count.sum() < axis.extent:
                 labels = {axis.bin(j) for j in group.cells.tolist() if j < axis.size}
-                totals = totals if group.count.sum() == axis.extent else totals.picked(i, labels)
+                totals = totals.picked(i, labels)
         kept = [i for i in range(len(self.axes)) if i not in groups or groups[i].axis is not None]
         return Filled.of(made, totals if len(kept) == len(self.axes) else totals.on_axes(kept))
 

@@ -145,7 +145,8 @@ class Groups:
 def _open_ends(edges: ArrayLike) -> tuple[bool, Array, bool]:
     """The finite edges, between whether the first and whether the last one is infinite."""
     listed = as_list(edges.tolist() if isinstance(edges, np.ndarray) else edges)
-    low, high = listed[:1] == [-np.inf], listed[-1:] == [np.inf]
+    ends = [edge if np.isscalar(edge) else None for edge in (*listed[:1], *listed[-1:])]
+    low, high = ends[:1] == [-np.inf], ends[-1:] == [np.inf]
     return low, finite(listed[low : len(listed) - high], "edges"), high
 
 
